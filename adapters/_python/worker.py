@@ -7,11 +7,14 @@ import os
 import runpy
 import socket
 import sys
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
+MAX_THREADS = 64
+CLOSE_SECONDS = 1.8
+"""`close` must answer within two seconds, and no driver bounds its own wait for an engine that hangs."""
 
 
 async def serve(adapter: dict[str, Any]) -> None:
@@ -20,15 +23,16 @@ async def serve(adapter: dict[str, Any]) -> None:
     reader, writer = await asyncio.open_connection(sock=channel, limit=MAX_REQUEST_BYTES)
     table = {**adapter["OPERATIONS"], "connect": adapter["connect"], "close": adapter["close"]}
     blocks = not inspect.iscoroutinefunction(adapter["connect"])
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
 
     def send(**message: Any) -> None:
         writer.write(json.dumps(message).encode() + b"\n")
 
-    async def answer(number: int, function: Callable[..., Any], session: SimpleNamespace, args: dict[str, Any]) -> None:
+    async def answer(number: int, op: str, session: SimpleNamespace, args: dict[str, Any]) -> None:
         try:
             # A blocking driver runs on a thread, so that `close` is heard while an operation hangs.
-            value = await (asyncio.to_thread(function, session, **args) if blocks else function(session, **args))
-            send(id=number, value=value)
+            call = asyncio.to_thread(table[op], session, **args) if blocks else table[op](session, **args)
+            send(id=number, value=await asyncio.wait_for(call, CLOSE_SECONDS if op == "close" else None))
         except Exception as error:
             send(id=number, error={"message": f"{type(error).__name__}: {error}", "code": adapter["error_code"](error)})
 
@@ -41,7 +45,7 @@ async def serve(adapter: dict[str, Any]) -> None:
             running.cancel()
         if request["op"] == "connect":
             session = SimpleNamespace()
-        running = asyncio.create_task(answer(request["id"], table[request["op"]], session, request["args"]))
+        running = asyncio.create_task(answer(request["id"], request["op"], session, request["args"]))
     os._exit(0)  # a normal exit would wait for a thread that hangs in the driver
 
 
