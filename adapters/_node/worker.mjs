@@ -1,18 +1,28 @@
 // The worker loop of every Node adapter. docs/adding-a-driver.md describes the channel.
+// An adapter exports `connect`, `close`, `operations` and, if its driver exposes the engine's codes, `errorCode`.
 import { Socket } from "node:net";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
-const { connect, close, operations } = await import(pathToFileURL(resolve(process.argv[2])));
+const CLOSE_LIMIT_MS = 1800;
+
+const { connect, close, operations, errorCode } = await import(pathToFileURL(resolve(process.argv[2])));
 const channel = new Socket({ fd: Number(process.env.HBENCH_CHANNEL) });
 const send = (message) => channel.write(`${JSON.stringify(message)}\n`);
 
 let session = {};
 
+// Drivers wait without limit for a hung engine to acknowledge a close.
+async function giveUp() {
+  await setTimeout(CLOSE_LIMIT_MS);
+  throw new Error("The engine did not answer while the driver was closing.");
+}
+
 async function perform(op, args) {
   if (op === "connect") return connect((session = {}), args);
-  if (op === "close") return close(session);
+  if (op === "close") return Promise.race([close(session), giveUp()]);
   return operations[op](session, args);
 }
 
@@ -25,7 +35,7 @@ createInterface({ input: channel })
     try {
       send({ id, value: (await perform(op, args)) ?? null });
     } catch (error) {
-      send({ id, error: { message: String(error?.message ?? error), code: error?.code ?? null } });
+      send({ id, error: { message: String(error?.message ?? error), code: errorCode?.(error) ?? null } });
     }
   })
   .on("close", () => process.exit());
