@@ -1,0 +1,41 @@
+"""Measuring a list of attempts."""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from harness.corpus.task import Task
+from harness.runner.confirm import Confirmer
+from harness.runner.plan import Attempt
+from harness.runner.rig import Rig
+from harness.runner.schedule import schedule
+from harness.runner.seat import Seat
+from harness.runner.slots import Slots
+from harness.store.manifest import Parameters
+from harness.store.rows import Outcome
+
+
+@dataclass(frozen=True)
+class _Series:
+    """A task's attempts on one engine run in turn, so that one confirmed failure spares the rest confirming."""
+
+    task: Task
+    engine: str
+    attempts: list[Attempt]
+
+
+async def measure(
+    rig: Rig, attempts: Iterable[Attempt], parameters: Parameters, finished: Callable[[Attempt, Outcome], None]
+) -> None:
+    groups = [list(group) for _, group in itertools.groupby(attempts, lambda each: (each.task.id, each.engine))]
+    work = [_Series(group[0].task, group[0].engine, group) for group in groups]
+    if parameters.order is not None:
+        random.Random(parameters.order).shuffle(work)
+
+    async def do(series: _Series, seat: Seat, slots: Slots) -> None:
+        confirmer = Confirmer(seat, series.task.source, slots.quiet_host)
+        for attempt in series.attempts:
+            finished(attempt, await confirmer.measure(attempt.seed))
+
+    await schedule(rig, work, parameters.jobs, do)

@@ -1,0 +1,110 @@
+"""Every attempt of a run, each with the digest of its inputs."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.corpus.load import package_pins
+from harness.corpus.task import Task
+from harness.corpus.values import attempt_seed
+from harness.drivers.catalogue import RAW_CDP
+from harness.engines.catalogue import BRIDGE
+from harness.files import digest_of, tree_digest
+from harness.runner.rig import Equipment
+from harness.store.manifest import DriverRecord, Parameters
+from harness.store.rows import Outcome, Row
+from harness.workspace import PACKAGE
+
+MEASURING_CODE = (
+    "corpus/queries.py",
+    "corpus/schema.py",
+    "corpus/task.py",
+    "corpus/values.py",
+    "drivers",
+    "engines/launch.py",
+    "processes",
+    "runner",
+    "site",
+    "store/rows.py",
+)
+"""The code that measures and judges. An edit to any other code reruns no attempt."""
+
+
+def measuring_digest() -> str:
+    return tree_digest(PACKAGE / part for part in MEASURING_CODE)
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    task: Task
+    engine: str
+    number: int
+    seed: str
+    inputs: str
+
+    def row(self, run_id: str, outcome: Outcome, *, reused: bool = False) -> Row:
+        task = self.task
+        return Row(
+            **{name: getattr(outcome, name) for name in Outcome.model_fields},
+            run_id=run_id,
+            task_id=task.id,
+            layer=task.layer,
+            subset_id=task.subset,
+            driver=task.driver,
+            engine=self.engine,
+            attempt=self.number,
+            seed=self.seed,
+            inputs=self.inputs,
+            reused=reused,
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    parameters: Parameters
+    tasks: Sequence[Task]
+    equipment: Equipment
+
+    @cached_property
+    def harness_digest(self) -> str:
+        return measuring_digest()
+
+    @cached_property
+    def drivers(self) -> dict[str, DriverRecord]:
+        return {name: self._driver(name) for name in sorted({task.driver for task in self.tasks})}
+
+    def _driver(self, name: str) -> DriverRecord:
+        if name == RAW_CDP:
+            return DriverRecord(pin="built in", toolchain="python", digest=digest_of(name))
+        adapter = self.equipment.adapters[name]
+        bridge = self.equipment.engines.get(BRIDGE) if name == "selenium" else None
+        return DriverRecord(
+            pin=adapter.pin,
+            toolchain=adapter.toolchain,
+            digest=digest_of([adapter.digest, bridge and bridge.pin.sha256]),
+            bridge=f"{BRIDGE} {bridge.pin.version} sha256 {bridge.pin.sha256}" if bridge else None,
+        )
+
+    @cached_property
+    def task_digests(self) -> dict[str, str]:
+        pins = package_pins()
+        return {
+            task.id: digest_of([task.source.digest, [pins[name] for name in task.source.packages]])
+            for task in self.tasks
+        }
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        return list(self._attempts())
+
+    def _attempts(self) -> Iterator[Attempt]:
+        parameters = self.parameters
+        for task in self.tasks:
+            shared = [self.harness_digest, self.task_digests[task.id], self.drivers[task.driver].digest]
+            for engine in parameters.engines:
+                prefix = " ".join([*shared, self.equipment.engines[engine].digest, parameters.isolation, task.id])
+                for number in range(1, parameters.k + 1):
+                    seed = attempt_seed(parameters.seed, task.id, number)
+                    inputs = hashlib.sha256(f"{prefix} {seed} {number}".encode()).hexdigest()[:32]
+                    yield Attempt(task, engine, number, seed, inputs)

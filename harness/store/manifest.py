@@ -1,0 +1,89 @@
+"""What a run says about itself and its tasks."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from harness.corpus.select import Selection
+from harness.documents import Model, Stored
+
+ScoreMode = Literal["baseline_checked", "independent"]
+ChromeBaseline = Literal["best_effort", "required"]
+Isolation = Literal["origin", "process"]
+Provenance = Literal["minimal", "full"]
+
+
+class Parameters(Model):
+    selection: Selection = Field(default_factory=Selection)
+    engines: list[str] = Field(default_factory=list)
+    """Empty until it is resolved, for every installed engine of the set."""
+    engine_set: str | None = None
+    seed: str = "default"
+    k: int = 1
+    jobs: int | None = None
+    """None lets the scheduler follow the host's load."""
+    order: str | None = None
+    score_mode: ScoreMode = "baseline_checked"
+    chrome_baseline: ChromeBaseline = "best_effort"
+    provenance_level: Provenance = "minimal"
+    isolation: Isolation = "origin"
+
+
+class EngineRecord(Model):
+    version: str
+    sha256: str
+    arguments: list[str]
+    digest: str
+    identity: dict[str, str] = Field(default_factory=dict)
+
+
+class DriverRecord(Model):
+    pin: str
+    toolchain: str
+    digest: str
+    """Covers the adapter, its worker loop, its lock file, its toolchain and its bridge."""
+    bridge: str | None = None
+
+
+class Absence(Model):
+    reason: str
+    remedy: str
+
+
+class TaskRecord(Model):
+    task_id: str
+    layer: str
+    subset_id: str
+    driver: str
+    family: str
+    about: str
+    tags: list[str]
+    covers: list[str]
+    capability: str | None
+    steps: list[str]
+    digest: str
+
+
+class Manifest(Stored):
+    run_id: str
+    complete: bool = False
+    started: str
+    finished: str | None = None
+    argv: list[str]
+    parameters: Parameters
+    harness_version: str
+    corpus_version: str
+    engines: dict[str, EngineRecord]
+    engines_not_installed: dict[str, str]
+    """Each with the command that installs it."""
+    drivers: dict[str, DriverRecord]
+    subsets_not_run: dict[str, Absence]
+    inexpressible: dict[str, str]
+    """Selected scenarios that are no task for a driver, each with the reason."""
+    capabilities: dict[str, int]
+    """How many probes each capability has in the whole corpus."""
+    digests: dict[str, str]
+    """`harness`, `corpus`, `fixtures` and `adapters`; `plan` covers all that the run follows from."""
+    host: dict[str, Any]
+    files: dict[str, str] = Field(default_factory=dict)
+    """The sha256 of each measured file in the run directory."""

@@ -1,0 +1,96 @@
+"""Reading and writing a run directory."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from harness.documents import read_json
+from harness.errors import UsageError, unknown
+from harness.files import write_atomically
+from harness.store.manifest import Manifest, TaskRecord
+from harness.store.rows import Row
+from harness.workspace import Workspace
+
+MANIFEST = "run_manifest.json"
+RESULTS = "results.jsonl"
+TASKS = "tasks.jsonl"
+SCORES = "scores.json"
+SCORECARD = "scorecard.md"
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Run:
+    manifest: Manifest
+    tasks: list[TaskRecord]
+    rows: list[Row]
+
+
+def find_run(workspace: Workspace, run: str) -> Path:
+    """`run` is a run id or a run directory."""
+    for directory in (workspace.runs / run, Path(run)):
+        if (directory / MANIFEST).is_file():
+            return directory
+    raise UsageError(unknown("run", run, (path.parent.name for path in workspace.runs.glob(f"*/{MANIFEST}"))))
+
+
+def read_manifest(directory: Path) -> Manifest:
+    return read_json(Manifest, directory / MANIFEST, f"{directory.name}/{MANIFEST}")
+
+
+def read_run(directory: Path) -> Run:
+    manifest = read_manifest(directory)
+    rows = _read_lines(Row, directory / RESULTS, whole=manifest.complete)
+    return Run(manifest, list(_read_lines(TaskRecord, directory / TASKS, whole=True)), list(rows))
+
+
+def _read_lines(model: type[M], path: Path, *, whole: bool) -> Iterator[M]:
+    shown = f"{path.parent.name}/{path.name}"
+    if not path.is_file():
+        raise UsageError(f"{shown}: no such file. Restore it, or make the run again.")
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            # A run that was killed may have written half of its last line.
+            if line.isspace() or not (whole or line.endswith(b"\n")):
+                continue
+            try:
+                yield model.model_validate_json(line)
+            except ValidationError as error:
+                problem = error.errors()[0]
+                field = ".".join(map(str, problem["loc"]))
+                raise UsageError(
+                    f"{shown}: line {number} is damaged ({field and field + ': '}{problem['msg']}). "
+                    "Restore the file, or make the run again."
+                ) from None
+
+
+def as_line(record: BaseModel) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
+
+
+def write_lines(path: Path, records: Iterable[BaseModel]) -> None:
+    write_atomically(path, b"".join(map(as_line, records)))
+
+
+@contextlib.contextmanager
+def appending(path: Path) -> Iterator[Callable[[Row], None]]:
+    """Each row reaches the file as it finishes."""
+    with path.open("ab") as file:
+
+        def append(row: Row) -> None:
+            file.write(as_line(row))
+            file.flush()
+
+        yield append
+
+
+def set_aside(directory: Path, label: str) -> Path:
+    """Keep a superseded run as `<id>-<label>`, beside any that has that name already."""
+    names = itertools.chain([f"{directory.name}-{label}"], (f"{directory.name}-{label}.{n}" for n in itertools.count(2)))
+    return directory.rename(next(path for name in names if not (path := directory.with_name(name)).exists()))
