@@ -1,0 +1,3 @@
+module headless-bench/worker
+
+go 1.25
