@@ -18,7 +18,7 @@ from session import Session, Tab, error_code
 __all__ = ["ACTIONS", "QUESTIONS", "Session", "close", "connect", "error_code"]
 
 
-async def connect(s: Session, ws: str, **_: str | None) -> dict[str, str]:
+async def connect(s: Session, ws: str, **_: object) -> dict[str, str]:
     s.cdp = CDPClient(ws)
     await s.cdp.start()  # type: ignore[no-untyped-call]
     await new_context(s)

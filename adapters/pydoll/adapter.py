@@ -31,7 +31,7 @@ def error_code(error: BaseException | None) -> int | None:
     return error.code if isinstance(error, CommandFailed) else error_code(error.__cause__) if error else None
 
 
-async def connect(s: Session, ws: str, **_: str | None) -> dict[str, str]:
+async def connect(s: Session, ws: str, **_: object) -> dict[str, str]:
     s.browser = Chrome()
     await s.browser.connect(ws)
     await new_context(s)

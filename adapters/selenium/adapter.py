@@ -33,19 +33,19 @@ def intercept(s: Session) -> Any:
     From here on, the operations that can wait for the network go through BiDi.
     """
     s.intercepting = True
-    return s.bidi.network
+    return s.driver.network
 
 
 def goto(s: Session, url: str) -> None:
     if s.intercepting:
-        s.bidi.browsing_context.navigate(s.tab, url, wait="complete")
+        s.driver.browsing_context.navigate(s.tab, url, wait="complete")
     else:
         s.driver.get(url)
 
 
 def goto_status(s: Session, url: str) -> Any:
     seen: list[Any] = []
-    s.bidi.network.add_event_handler("response_started", seen.append)
+    s.driver.network.add_event_handler("response_started", seen.append)
     goto(s, url)
     final = urldefrag(s.driver.current_url).url
     return s.until(lambda: [e["response"] for e in seen if urldefrag(e["response"]["url"]).url == final])[-1]["status"]
@@ -53,14 +53,14 @@ def goto_status(s: Session, url: str) -> Any:
 
 def reload(s: Session) -> None:
     if s.intercepting:
-        s.bidi.browsing_context.reload(s.tab, wait="complete")
+        s.driver.browsing_context.reload(s.tab, wait="complete")
     else:
         s.driver.refresh()
 
 
 def evaluate(s: Session, expression: str) -> Any:
     if s.intercepting:
-        result = s.bidi.script.execute(f"async () => JSON.stringify(await ({expression}\n))", context_id=s.tab)
+        result = s.driver.script.execute(f"async () => JSON.stringify(await ({expression}\n))", context_id=s.tab)
         return json.loads(result.get("value", "null"))
     return s.driver.execute_script(f"return ({expression}\n)")
 
@@ -139,8 +139,8 @@ def close_tab(s: Session) -> None:
 
 
 def new_context(s: Session) -> None:
-    s.contexts.append(s.bidi.browser.create_user_context())
-    s.tabs.append(s.bidi.browsing_context.create("tab", user_context=s.contexts[-1]))
+    s.contexts.append(s.driver.browser.create_user_context())
+    s.tabs.append(s.driver.browsing_context.create("tab", user_context=s.contexts[-1]))
     switch_tab(s, -1)
 
 
@@ -156,8 +156,8 @@ def click_dialog(s: Session, selector: str, accept: bool, text: str | None = Non
 
 def click_download(s: Session, selector: str, directory: str) -> None:
     ended: list[Any] = []
-    s.bidi.browser.set_download_behavior(allowed=True, destination_folder=directory)
-    s.bidi.browsing_context.add_event_handler("download_end", ended.append)
+    s.driver.browser.set_download_behavior(allowed=True, destination_folder=directory)
+    s.driver.browsing_context.add_event_handler("download_end", ended.append)
     s.first(selector).click()
     s.until(lambda: ended)
 
@@ -168,29 +168,29 @@ def route(s: Session, url: str, handle: Callable[[Any], object]) -> None:
 
 def extra_headers(s: Session, headers: dict[str, str]) -> None:
     listed = [{"name": name, "value": {"type": "string", "value": value}} for name, value in headers.items()]
-    s.bidi.network.set_extra_headers(listed, contexts=[s.tab])
+    s.driver.network.set_extra_headers(listed, contexts=[s.tab])
 
 
 def watch_network(s: Session) -> None:
-    s.bidi.network.add_data_collector(["response"], MAX_BODY_BYTES, contexts=[s.tab])
-    s.bidi.network.add_event_handler("response_started", s.responses.append)
+    s.driver.network.add_data_collector(["response"], MAX_BODY_BYTES, contexts=[s.tab])
+    s.driver.network.add_event_handler("response_started", s.responses.append)
 
 
 def response_body(s: Session, url: str) -> Any:
     request = s.until(lambda: [e["request"]["request"] for e in s.responses if e["response"]["url"] == url])[-1]
-    data = s.bidi.network.get_data("response", request=request)["bytes"]
+    data = s.driver.network.get_data("response", request=request)["bytes"]
     return b64decode(data["value"]).decode() if data["type"] == "base64" else data["value"]
 
 
 def watch_console(s: Session) -> None:
-    s.bidi.script.add_console_handler(s.messages.append)
-    s.bidi.script.add_error_handler(s.errors.append)
+    s.driver.script.add_console_handler(s.messages.append)
+    s.driver.script.add_error_handler(s.errors.append)
 
 
 def set_geolocation(s: Session, **position: float) -> None:
     page = urlsplit(s.driver.current_url)
-    s.bidi.permissions.set_permission("geolocation", "granted", f"{page.scheme}://{page.netloc}")
-    s.bidi.emulation.set_geolocation_override(position, contexts=[s.tab])
+    s.driver.permissions.set_permission("geolocation", "granted", f"{page.scheme}://{page.netloc}")
+    s.driver.emulation.set_geolocation_override(position, contexts=[s.tab])
 
 
 ACTIONS: dict[str, Callable[..., object]] = {
@@ -233,7 +233,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "set_cookie": lambda s, name, value, url: s.driver.add_cookie({"name": name, "value": value, "path": "/"}),
     "clear_cookies": lambda s: s.driver.delete_all_cookies(),
     "storage_set": lambda s, key, value: s.driver.execute_script("localStorage.setItem(...arguments)", key, value),
-    "init_script": lambda s, script: s.bidi.script.add_preload_script(f"() => {{{script}\n}}", contexts=[s.tab]),
+    "init_script": lambda s, script: s.driver.script.add_preload_script(f"() => {{{script}\n}}", contexts=[s.tab]),
     "mock": lambda s, url, **response: route(s, url, lambda request: request.provide_response(**response)),
     "block": lambda s, url: route(s, url, lambda request: request.fail()),
     "rewrite": lambda s, url, headers: route(s, url, lambda request: request.set_headers(request.headers | headers)),
@@ -241,14 +241,14 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "authenticate": lambda s, username, password: intercept(s).add_auth_handler(username, password),
     "watch_network": watch_network,
     "watch_console": watch_console,
-    "set_viewport": lambda s, **size: s.bidi.browsing_context.set_viewport(s.tab, size),
-    "set_user_agent": lambda s, text: s.bidi.emulation.set_user_agent_override(text, [s.tab]),
-    "set_timezone": lambda s, name: s.bidi.emulation.set_timezone_override(name, [s.tab]),
-    "set_color_scheme": lambda s, scheme: s.bidi.emulation.set_media_features_override(
+    "set_viewport": lambda s, **size: s.driver.browsing_context.set_viewport(s.tab, size),
+    "set_user_agent": lambda s, text: s.driver.emulation.set_user_agent_override(text, [s.tab]),
+    "set_timezone": lambda s, name: s.driver.emulation.set_timezone_override(name, [s.tab]),
+    "set_color_scheme": lambda s, scheme: s.driver.emulation.set_media_features_override(
         {"prefers-color-scheme": scheme}, [s.tab]
     ),
     "set_geolocation": set_geolocation,
-    "set_offline": lambda s, offline: s.bidi.emulation.set_network_conditions(None, offline, [s.tab]),
+    "set_offline": lambda s, offline: s.driver.emulation.set_network_conditions(None, offline, [s.tab]),
 }
 
 QUESTIONS: dict[str, Callable[..., object]] = {
@@ -278,7 +278,7 @@ QUESTIONS: dict[str, Callable[..., object]] = {
     "page_errors": lambda s: [error.message for error in s.errors],
     "accessibility": lambda s: "\n".join(f"{node.aria_role} {node.accessible_name}" for node in s.every("body *")),
     "screenshot": lambda s: s.driver.get_screenshot_as_base64(),
-    "screenshot_full": lambda s: s.bidi.browsing_context.capture_screenshot(s.tab, origin="document"),
+    "screenshot_full": lambda s: s.driver.browsing_context.capture_screenshot(s.tab, origin="document"),
     "screenshot_element": lambda s, selector: s.first(selector).screenshot_as_base64,
     "pdf": lambda s: s.driver.print_page(),
 }

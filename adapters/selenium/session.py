@@ -24,8 +24,6 @@ from idioms import PATIENCE_SECONDS, POLL_SECONDS
 
 class Session:
     driver: Remote
-    address: str
-    options: ArgOptions
     tab: str
     found_tabs: list[str]
 
@@ -36,27 +34,6 @@ class Session:
         self.responses: list[Any] = []
         self.messages: list[Any] = []
         self.errors: list[Any] = []
-
-    def start(self) -> None:
-        direct = Proxy({"proxyType": ProxyType.DIRECT})
-        config = ClientConfig(self.address, proxy=direct, websocket_timeout=PATIENCE_SECONDS, websocket_interval=0.001)
-        driver = Remote(self.address, options=self.options, client_config=config, file_detector=UselessFileDetector())
-        driver.error_handler = CodedErrors()
-        self.driver = driver
-
-    @property
-    def bidi(self) -> Remote:
-        """The driver, with BiDi.
-
-        chromedriver serves BiDi from a hidden tab, which doubles an attempt's cost and asks much of the engine. So a
-        session that attaches goes without, as most users' do, and attaches again when an operation needs it.
-        """
-        if not self.options.enable_bidi:
-            self.driver.quit()
-            self.options.enable_bidi = True
-            self.start()
-            self.driver.switch_to.window(self.tab)
-        return self.driver
 
     def first(self, selector: str) -> WebElement:
         return self.driver.find_element(By.CSS_SELECTOR, selector)
@@ -96,20 +73,23 @@ def bridge(chromedriver: str) -> ChromeService:
     return service
 
 
-def connect(s: Session, http: str, ws: str, webdriver: str | None, chromedriver: str | None) -> dict[str, str]:
+def connect(s: Session, http: str, webdriver: str | None, chromedriver: str | None, **_: object) -> dict[str, str]:
     if webdriver:
-        s.address, s.options = webdriver, ArgOptions()
-        s.options.enable_bidi = True
+        address, options = webdriver, ArgOptions()
     elif chromedriver:
         if bridge(chromedriver).process.poll() is not None:
             bridge.cache_clear()
-        s.address, s.options = bridge(chromedriver).service_url, ChromeOptions()
-        s.options.debugger_address = urlsplit(http).netloc
+        address, options = bridge(chromedriver).service_url, ChromeOptions()
+        options.debugger_address = urlsplit(http).netloc
     else:
         raise WebDriverException("The engine has no WebDriver address, and there is no chromedriver.")
-    s.options.unhandled_prompt_behavior = "ignore"
-    s.options.timeouts = {"script": PATIENCE_SECONDS * 1000}
-    s.start()
+    options.enable_bidi = True
+    options.unhandled_prompt_behavior = "ignore"
+    options.timeouts = {"script": PATIENCE_SECONDS * 1000}
+    direct = Proxy({"proxyType": ProxyType.DIRECT})
+    config = ClientConfig(address, proxy=direct, websocket_timeout=PATIENCE_SECONDS, websocket_interval=0.001)
+    s.driver = Remote(address, options=options, client_config=config, file_detector=UselessFileDetector())
+    s.driver.error_handler = CodedErrors()
     s.found_tabs = s.driver.window_handles
     # A new session starts on a page of its own. One that attaches starts on somebody else's.
     if not webdriver:
@@ -122,7 +102,7 @@ def connect(s: Session, http: str, ws: str, webdriver: str | None, chromedriver:
 def close(s: Session) -> None:
     with s.driver:
         for context in s.contexts:
-            s.bidi.browser.remove_user_context(context)
+            s.driver.browser.remove_user_context(context)
         for handle in set(s.driver.window_handles) - set(s.found_tabs):
             s.driver.switch_to.window(handle)
             s.driver.close()
