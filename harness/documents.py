@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import tomli
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from harness.errors import UsageError
+from harness.errors import NewerFormat, UsageError
 from harness.files import write_atomically
 
 FORMAT_VERSION = 1
@@ -60,10 +60,7 @@ def as_json(document: BaseModel) -> str:
 def parse(model: type[M], data: Any, where: str) -> M:
     version = data.get("format_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UsageError(
-            f"{where}: has format version {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade headless-bench."
-        )
+        raise NewerFormat(where, version, FORMAT_VERSION)
     try:
         return model.model_validate(data)
     except ValidationError as error:

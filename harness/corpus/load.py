@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.corpus import rules
 from harness.corpus.schema import Definition, FixtureSettings, TaskFile
 from harness.corpus.task import Fixture, Source, Task
-from harness.documents import parse, read_toml
+from harness.documents import Model, parse, read_toml
 from harness.drivers.catalogue import RAW_CDP, drivers
 from harness.errors import UsageError, unknown
 from harness.files import source_files
@@ -34,6 +34,16 @@ def all_subsets() -> dict[str, str]:
     return {subset: driver for kind in ("scenario", *_FIXED_SUBSETS) for subset, driver in subsets_of(kind).items()}
 
 
+class CorpusManifest(Model):
+    version: str
+    capabilities: int
+    subsets: dict[str, int]
+
+
+def corpus_manifest() -> CorpusManifest:
+    return parse(CorpusManifest, read_toml(MANIFEST, "tasks/corpus.toml"), "tasks/corpus.toml")
+
+
 def package_pins() -> dict[str, str]:
     """The npm packages that fixtures may use, each with the checksum of its pinned version."""
     lock = json.loads((DATA / "fixtures" / "package-lock.json").read_text())["packages"]
@@ -50,13 +60,15 @@ class Corpus:
 
 
 def task_files(roots: Iterable[Path]) -> list[Path]:
-    return [path for root in roots for path in source_files(root) if path.suffix.lower() == ".toml" and path != MANIFEST]
+    return [
+        path for root in roots for path in source_files(root) if path.suffix.lower() == ".toml" and path != MANIFEST
+    ]
 
 
-def read_corpus(workspace: Workspace, files: Sequence[Path] | None = None) -> Corpus:
+def read_corpus(workspace: Workspace, files: Sequence[Path] | None = None, *, strict: bool = False) -> Corpus:
     """Read everything that can be read, and list what is wrong with the rest."""
     corpus = Corpus()
-    reader = _Reader(workspace, corpus.problems)
+    reader = _Reader(workspace, corpus.problems, strict)
     seen: dict[str, Source] = {}
     for path in task_files(workspace.sources("tasks")) if files is None else files:
         for source in reader.sources(path):
@@ -94,7 +106,8 @@ def _inexpressible(task: Task) -> str | None:
 
 
 class _Reader:
-    def __init__(self, workspace: Workspace, problems: list[str]) -> None:
+    def __init__(self, workspace: Workspace, problems: list[str], strict: bool) -> None:
+        self._strict = strict
         self._workspace = workspace
         self._problems = problems
         self._fixtures: dict[tuple[str, bool], Fixture] = {}
@@ -118,7 +131,7 @@ class _Reader:
                 self._problems.append(str(error))
                 continue
             source = Source(definition, file.kind, family, shown, built_in, fixture)
-            found = [*rules.problems(source)]
+            found = [*rules.problems(source, strict=self._strict or built_in)]
             found += [
                 f"packages: {unknown('package', name, self._packages)}"
                 for name in source.packages
@@ -135,7 +148,9 @@ class _Reader:
             inside = not Path(name).is_absolute() and ".." not in Path(name).parts
             folder = next((root / name for root in roots if inside and (root / name).is_dir()), None)
             if folder is None:
-                raise UsageError(f"{where}: fixture: no folder {name!r} inside fixtures/. Create it, or correct the name.")
+                raise UsageError(
+                    f"{where}: fixture: no folder {name!r} inside fixtures/. Create it, or correct the name."
+                )
             path = folder / "fixture.toml"
             shown = self._workspace.show(path)
             settings = parse(FixtureSettings, read_toml(path, shown) if path.is_file() else {}, shown)

@@ -16,7 +16,8 @@ from harness.errors import UsageError, unknown
 MAX_OPERATIONS = 20_000
 
 
-def problems(source: Source) -> Iterator[str]:
+def problems(source: Source, *, strict: bool) -> Iterator[str]:
+    """`strict` adds the rules for built-in tasks."""
     definition = source.definition
     if source.kind == "probe" and len(definition.covers) != 1:
         yield "covers: a probe covers exactly one capability. Name it."
@@ -24,7 +25,7 @@ def problems(source: Source) -> Iterator[str]:
         yield "covers: name the commands or events that the task proves."
     if (definition.script is None) != (definition.equals is None):
         yield "script: `script` and `equals` go together. Give both or neither."
-    if source.kind == "probe" and source.built_in and not definition.control:
+    if source.kind == "probe" and strict and not definition.control:
         yield "control: a built-in probe needs the change under which it must fail. Add it."
     if _length(source.steps) > MAX_OPERATIONS:
         yield f"steps: more than {MAX_OPERATIONS:,} operations with the repeats. Lower `times`."
@@ -34,7 +35,7 @@ def problems(source: Source) -> Iterator[str]:
     for number, top in enumerate(source.steps, 1):
         for step in flatten([top]):
             yield from (f"steps[{number}].{problem}" for problem in _step_problems(source, step))
-    yield from _evidence_problems(source)
+    yield from _evidence_problems(source, strict)
 
 
 def _length(steps: list[Step]) -> int:
@@ -59,7 +60,9 @@ def _step_problems(source: Source, step: Step) -> Iterator[str]:
             parse(Request, step.args["request"], "request")
         except UsageError as error:
             yield str(error)
-    for expression in filter(None, [step.pick, step.args.get("where"), *(step.expect or {}), *(step.save or {}).values()]):
+    for expression in filter(
+        None, [step.pick, step.args.get("where"), *(step.expect or {}), *(step.save or {}).values()]
+    ):
         try:
             compiled(PLACEHOLDER.sub(lambda match: "0" if _is_number(match[1]) else "x", str(expression)))
         except JMESPathError:
@@ -75,13 +78,13 @@ def _is_number(name: str) -> bool:
     return not re.match("word|color|rgb", name)
 
 
-def _evidence_problems(source: Source) -> Iterator[str]:
+def _evidence_problems(source: Source, strict: bool) -> Iterator[str]:
     steps = list(flatten(source.steps))
     evidence = [[step.checks, step.args.get("where")] for step in steps if step.checks or "where" in step.args]
     at_server = "server_saw" in source.operations
     if not evidence and not at_server:
         yield "steps: nothing is checked, so any engine would pass. Add a check such as `equals`, or `server_saw`."
-    elif source.built_in and not at_server:
+    elif strict and not at_server:
         saved = {name for step in steps for name in step.save or {}}
         used = {match[1] for match in PLACEHOLDER.finditer(json.dumps(evidence, default=str))}
         if not used & (SEEDED | ADDRESSES | saved):

@@ -34,6 +34,21 @@ class Driver:
         return ADAPTERS / f"_{self.toolchain}"
 
 
+@dataclass(frozen=True)
+class Adapter:
+    """A driver that is built and ready to start."""
+
+    command: list[str]
+    folder: Path
+    env: dict[str, str]
+    pin: str
+    toolchain: str
+    source: str
+    """The digest of the adapter, its worker loop and its lock file."""
+    compiled: str | None
+    scripted: list[str]
+
+
 @functools.cache
 def drivers() -> dict[str, Driver]:
     declared = {path.parent.name: tomli.loads(path.read_text()) for path in sorted(ADAPTERS.glob("*/driver.toml"))}

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import json
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any
 
 import aiohttp
@@ -17,6 +17,17 @@ Message = dict[str, Any]
 
 class Tap:
     """Lets everything through. Subclasses decide otherwise."""
+
+    in_task = False
+    """False during the driver's handshake, and while it closes."""
+
+    @contextlib.contextmanager
+    def during_task(self) -> Iterator[None]:
+        self.in_task = True
+        try:
+            yield
+        finally:
+            self.in_task = False
 
     def command(self, message: Message) -> Message | None:
         """Return `{"result": …}` or `{"error": …}` to answer in the engine's place."""
@@ -34,10 +45,17 @@ class Drop(Tap):
     methods: Collection[str]
 
     def command(self, message: Message) -> Message | None:
-        return {"result": {}} if message.get("method") in self.methods else None
+        return {"result": {}} if self.in_task and message.get("method") in self.methods else None
 
     def delivers(self, message: Message) -> bool:
         return message.get("method") not in self.methods
+
+
+class DoNothing(Tap):
+    """After the handshake, acknowledges every command without passing it on."""
+
+    def command(self, message: Message) -> Message | None:
+        return {"result": {}} if self.in_task else None
 
 
 @contextlib.asynccontextmanager

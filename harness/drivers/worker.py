@@ -5,27 +5,13 @@ import dataclasses
 import itertools
 import json
 import socket
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
+from harness.drivers.catalogue import Adapter
 from harness.drivers.link import MAX_MESSAGE_BYTES, Endpoint, OperationError, WorkerLost
 from harness.processes.children import Child, Nursery
 
 START_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Adapter:
-    """A built adapter."""
-
-    command: list[str]
-    folder: Path
-    env: dict[str, str]
-    pin: str
-    toolchain: str
-    digest: str
-    scripted: list[str]
 
 
 class Worker:
@@ -80,6 +66,6 @@ class Worker:
             if message is None:
                 raise WorkerLost(f"the worker exited\n{self.child.last_output}")
             if message["id"] == number:
-                if error := message.get("error"):
-                    raise OperationError(error["message"], error.get("code"))
+                if reported := message.get("error"):
+                    raise OperationError(reported["message"], reported.get("code"))
                 return message.get("value")

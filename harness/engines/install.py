@@ -44,7 +44,9 @@ def add(workspace: Workspace, name: str, origin: Origin, launch: str | None = No
         earlier = engine_set.engines.get(name)
         arguments = _arguments(launch) if launch is not None else earlier.launch if earlier else None
         if arguments is None and name not in profiles():
-            raise UsageError(f"{name} is a new engine. Say how it starts: --launch 'serve --host {{host}} --port {{port}}'")
+            raise UsageError(
+                f"{name} is a new engine. Say how it starts: --launch 'serve --host {{host}} --port {{port}}'"
+            )
         if launch is not None and earlier and origin == Origin():
             origin = Origin(binary=earlier.path(workspace))
         binary = _obtain(workspace, name, origin, engine_set)
@@ -152,7 +154,7 @@ def _unwrapped(workspace: Workspace, name: str, binary: Path) -> Path:
     binary = binary.absolute()
     if binary.is_relative_to(workspace.artifacts) or name in profiles():
         binary = binary.resolve()
-    if binary.stat().st_size < 100_000 and binary.is_relative_to(("/opt" if binary.parts[1] == "opt" else "/usr")):
+    if binary.stat().st_size < 100_000 and binary.parts[1] in ("opt", "usr"):
         version = read_version(name, binary)
         real = (Path(path) for path in profile_of(name).wrapped if Path(path).is_file())
         return next((path for path in real if read_version(name, path) == version), binary)

@@ -68,7 +68,9 @@ async def _launch_once(engine: Engine, nursery: Nursery, http: aiohttp.ClientSes
             raise _PortLost(f"the listener on {engine.name}'s port is not in the process tree that was launched")
     except TimeoutError:
         await child.kill()
-        raise LaunchError(f"{engine.name} did not answer on its port in {READY_SECONDS} s\n{child.last_output}") from None
+        raise LaunchError(
+            f"{engine.name} did not answer on its port in {READY_SECONDS} s\n{child.last_output}"
+        ) from None
     except BaseException:
         await child.kill()
         raise

@@ -5,6 +5,7 @@ import contextlib
 import re
 import signal
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.corpus.task import Source
@@ -40,7 +41,10 @@ class Try:
     """What, other than the task, may have caused a non-pass."""
 
 
-async def try_once(seat: Seat, source: Source, seed: str, *, fresh: bool = False, tap: Tap | None = None) -> Try:
+async def try_once(
+    seat: Seat, source: Source, seed: str, *, fresh: bool = False, tap: Tap | None = None, meant_to_fail: bool = False
+) -> Try:
+    """A failure that is meant says nothing against the engine, which is then kept if it can be tidied."""
     alone = source.definition.browser_wide or seat.rig.isolation == "process"
     try:
         process = await seat.prepare(fresh=fresh or alone)
@@ -49,9 +53,27 @@ async def try_once(seat: Seat, source: Source, seed: str, *, fresh: bool = False
             endpoint = seat.endpoint(process)
             if tap:
                 endpoint = await stack.enter_async_context(proxy(endpoint, tap, seat.rig.http))
-            deadline = Deadline(source.definition.deadline_ms / 1000, process.child, seat.worker and seat.worker.child)
+            deadline = seat.deadline(source.definition.deadline_ms / 1000)
             walk = Walk(seat.link, endpoint, seat.rig.identities[seat.engine], site, deadline)
-            return await _measure(seat, process, source, site, walk, deadline, alone)
+            started = time.perf_counter()
+            finding = await _walk(source, walk, deadline, tap)
+            duration_ms = round((time.perf_counter() - started) * 1000, 2)
+            used, had_worker = process.attempts > 0, seat.worker is not None
+            process.attempts += 1
+            finding = await _settle(seat, process, finding, site, keep=not alone, meant_to_fail=meant_to_fail)
+            adapter = seat.rig.equipment.adapters.get(seat.driver)
+            scripted = sorted(source.operations.intersection(adapter.scripted)) if adapter else []
+            if not finding:
+                return Try(Outcome(status="pass", duration_ms=duration_ms, scripted=scripted))
+            hung = had_worker and not seat.worker and finding.status == "timeout"
+            doubts: dict[Cause, bool] = {
+                "lost_worker": finding.kind == "worker_lost" or hung,
+                "starved_host": deadline.starved,
+                "used_engine": used,
+            }
+            failure = _failure(finding, walk, lambda text: _portable(text, seat, site, process))
+            outcome = Outcome(status=finding.status, duration_ms=duration_ms, failure=failure, scripted=scripted)
+            return Try(outcome, tuple(cause for cause, present in doubts.items() if present))
     except Exception as error:
         await seat.abandon()
         origin: Origin = "host" if isinstance(error, OSError | LaunchError) else "harness"
@@ -66,33 +88,26 @@ async def try_once(seat: Seat, source: Source, seed: str, *, fresh: bool = False
         return Try(Outcome(status="infra", duration_ms=0, failure=failure))
 
 
-async def _measure(
-    seat: Seat, process: EngineProcess, source: Source, site: Site, walk: Walk, deadline: Deadline, alone: bool
-) -> Try:
-    used, had_worker = process.attempts > 0, seat.worker is not None
-    process.attempts += 1
-    started = time.perf_counter()
-    finding = await _walk(source, walk, deadline)
-    duration_ms = round((time.perf_counter() - started) * 1000, 2)
+async def _settle(
+    seat: Seat, process: EngineProcess, finding: Finding | None, site: Site, *, keep: bool, meant_to_fail: bool
+) -> Finding | None:
+    """Leave the seat ready for the next attempt, and give the last word on this one."""
     finding = finding or _elsewhere(seat, process)
-    clean = not finding and await seat.tidy()
-    finding = await _exit(seat, process, settled=clean or (finding is not None and finding.status == "timeout")) or finding
+    clean = (not finding or meant_to_fail) and await seat.tidy()
+    waited = finding is not None and finding.status == "timeout"
+    if exited := await _exit(seat, process, settled=clean or waited):
+        finding, clean = exited, False
     if finding and site.fault:
         finding = Finding("infra", "harness_error", "a working fixture server", str(site.fault), "host")
-    if finding or not clean:
+    if not clean:
         await seat.abandon()
-    elif alone:
+    elif not keep:
         await seat.drop_engine()
-    adapter = seat.rig.equipment.adapters.get(seat.driver)
-    scripted = sorted(source.operations.intersection(adapter.scripted)) if adapter else []
-    if not finding:
-        return Try(Outcome(status="pass", duration_ms=duration_ms, scripted=scripted))
+    return finding
 
-    def portable(text: str) -> str:
-        text = site.generalise(text[: MAX_TEXT * 4]).replace(f":{process.port}", ":{engine_port}")
-        return _clip(seat.rig.scrub(text))
 
-    failure = Failure(
+def _failure(finding: Finding, walk: Walk, portable: Callable[[str], str]) -> Failure:
+    return Failure(
         kind=finding.kind,
         origin=finding.origin,
         step=walk.step,
@@ -100,19 +115,17 @@ async def _measure(
         expected=portable(finding.expected),
         seen=portable(finding.seen),
     )
-    doubts: dict[Cause, bool] = {
-        "lost_worker": finding.kind == "worker_lost" or (had_worker and not seat.worker and finding.status == "timeout"),
-        "starved_host": deadline.starved,
-        "used_engine": used,
-    }
-    outcome = Outcome(status=finding.status, duration_ms=duration_ms, failure=failure, scripted=scripted)
-    return Try(outcome, tuple(cause for cause, present in doubts.items() if present))
 
 
-async def _walk(source: Source, walk: Walk, deadline: Deadline) -> Finding | None:
+def _portable(text: str, seat: Seat, site: Site, process: EngineProcess) -> str:
+    text = site.generalise(text[: MAX_TEXT * 4]).replace(f":{process.port}", ":{engine_port}")
+    return _clip(seat.rig.scrub(text))
+
+
+async def _walk(source: Source, walk: Walk, deadline: Deadline, tap: Tap | None) -> Finding | None:
     try:
         async with deadline:
-            await walk.run(source.steps)
+            await walk.run(source.steps, tap)
     except AnotherBrowser as error:
         return Finding("infra", "another_browser", error.expected, error.seen, "driver")
     except Mismatch as error:

@@ -35,6 +35,11 @@ def measuring_digest() -> str:
     return tree_digest(PACKAGE / part for part in MEASURING_CODE)
 
 
+def task_digests(tasks: Sequence[Task]) -> dict[str, str]:
+    pins = package_pins()
+    return {task.id: digest_of([task.source.digest, [pins[name] for name in task.source.packages]]) for task in tasks}
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     task: Task
@@ -82,17 +87,15 @@ class Plan:
         return DriverRecord(
             pin=adapter.pin,
             toolchain=adapter.toolchain,
-            digest=digest_of([adapter.digest, bridge and bridge.pin.sha256]),
+            source=adapter.source,
+            compiled=adapter.compiled,
+            digest=digest_of([adapter.source, adapter.toolchain, bridge and bridge.pin.sha256]),
             bridge=f"{BRIDGE} {bridge.pin.version} sha256 {bridge.pin.sha256}" if bridge else None,
         )
 
     @cached_property
     def task_digests(self) -> dict[str, str]:
-        pins = package_pins()
-        return {
-            task.id: digest_of([task.source.digest, [pins[name] for name in task.source.packages]])
-            for task in self.tasks
-        }
+        return task_digests(self.tasks)
 
     @cached_property
     def attempts(self) -> list[Attempt]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import aiohttp
 
-from harness.drivers.worker import Adapter
+from harness.drivers.catalogue import Adapter
 from harness.engines.catalogue import BRIDGE
 from harness.engines.launch import LaunchError, launch
 from harness.engines.pins import Engine
@@ -51,7 +51,9 @@ class Rig:
 
     async def identify_all(self, names: list[str]) -> None:
         """An engine that cannot start at all is an error of set-up, and not a score of zero."""
-        for name, result in zip(names, await asyncio.gather(*map(self.identify, names), return_exceptions=True), strict=True):
+        for name, result in zip(
+            names, await asyncio.gather(*map(self.identify, names), return_exceptions=True), strict=True
+        ):
             if isinstance(result, LaunchError):
                 raise UsageError(
                     f"{self.scrub(str(result)).strip()}\nTo use another build, or other arguments: "

@@ -37,6 +37,10 @@ class Seat:
     def link(self) -> Link:
         return self.worker or self._raw
 
+    def deadline(self, seconds: float) -> Deadline:
+        assert self.process
+        return Deadline(seconds, self.process.child, self.worker.child if self.worker else None)
+
     async def prepare(self, *, fresh: bool) -> EngineProcess:
         if self.process and not (self.process.child.alive() and not (fresh and self.process.attempts)):
             await self.drop_engine()
@@ -63,10 +67,9 @@ class Seat:
         return Endpoint(process.http, process.ws, process.http if native else None, self.rig.bridge)
 
     async def tidy(self) -> bool:
-        """Close what a passed attempt opened. False if the engine can no longer be trusted to be clean."""
-        assert self.process
+        """Close what the attempt opened. False if the engine can no longer be trusted to be clean."""
         try:
-            async with Deadline(CLOSE_SECONDS, self.process.child, self.worker and self.worker.child):
+            async with self.deadline(CLOSE_SECONDS):
                 await self.link.close()
         except (OperationError, WorkerLost, TimeoutError):
             return False

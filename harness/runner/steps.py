@@ -1,6 +1,7 @@
 """The step loop: one operation at a time, each answer judged before the next is asked."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from harness.corpus.schema import Step
 from harness.corpus.task import label
 from harness.corpus.values import as_text, fill
 from harness.drivers.link import Endpoint, Link, OperationError
+from harness.drivers.proxy import Tap
 from harness.drivers.raw import RawLink
 from harness.runner.checks import Mismatch, judge, show
 from harness.runner.deadline import Deadline
@@ -35,11 +37,12 @@ class Walk:
         self._waiting: tuple[str, dict[str, Any]] = ("connect", {})
         self._unmet: Mismatch | None = None
 
-    async def run(self, steps: Sequence[Step]) -> None:
+    async def run(self, steps: Sequence[Step], tap: Tap | None) -> None:
         await self._connect()
-        for number, step in enumerate(steps, 1):
-            self.number = number
-            await self._take(step)
+        with tap.during_task() if tap else contextlib.nullcontext():
+            for number, step in enumerate(steps, 1):
+                self.number = number
+                await self._take(step)
 
     @property
     def unmet(self) -> Mismatch | None:

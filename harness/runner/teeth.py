@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from harness.corpus.schema import Step
 from harness.corpus.task import OPERATIONS, Source, Task, flatten, label
 from harness.corpus.values import attempt_seed
-from harness.drivers.proxy import Drop, Tap
+from harness.drivers.proxy import DoNothing, Drop, Tap
 from harness.engines.catalogue import CHROME
 from harness.runner.attempt import try_once
 from harness.runner.rig import Rig
@@ -43,7 +43,18 @@ def sabotages(task: Task) -> Iterator[Sabotage]:
         if not keys:
             yield Sabotage(task, "no key action", None)
         for key in keys:
-            yield Sabotage(task, f"`{label(key)}` left out", _changed(source, steps=_without(source.definition.steps, key)))
+            yield Sabotage(
+                task, f"`{label(key)}` left out", _changed(source, steps=_without(source.definition.steps, key))
+            )
+
+
+def idle_engine(task: Task) -> Iterator[Sabotage]:
+    yield Sabotage(task, "an engine that does nothing", task.source, DoNothing())
+
+
+def proves_nothing(outcome: Outcome) -> bool:
+    """Whether the attempt failed before the task began, or through no doing of the sabotage."""
+    return outcome.failure is not None and (outcome.status == "infra" or outcome.failure.step_number == 0)
 
 
 def _changed(source: Source, **fields: object) -> Source:
@@ -77,15 +88,21 @@ def _controlled(source: Source) -> Source | None:
 
 
 async def bite(
-    rig: Rig, work: Iterable[Sabotage], seed: str, jobs: int | None, finished: Callable[[Sabotage, Outcome | None], None]
+    rig: Rig,
+    work: Iterable[Sabotage],
+    seed: str,
+    jobs: int | None,
+    finished: Callable[[Sabotage, Outcome | None], None],
 ) -> None:
     async def do(sabotage: Sabotage, seat: Seat, _: Slots) -> None:
         if not sabotage.source:
             return finished(sabotage, None)
-        for _try in range(2):
-            tried = await try_once(seat, sabotage.source, attempt_seed(seed, sabotage.task.id, 1), tap=sabotage.tap)
-            # A failure that the harness or a starved host caused would prove nothing about the task.
-            if tried.outcome.status != "infra" and "starved_host" not in tried.doubts:
+        for _try in range(3):
+            # A command that was dropped halfway through a task may leave the engine paused or holding a request.
+            harmless = not isinstance(sabotage.tap, Drop)
+            own_seed = attempt_seed(seed, sabotage.task.id, 1)
+            tried = await try_once(seat, sabotage.source, own_seed, tap=sabotage.tap, meant_to_fail=harmless)
+            if not proves_nothing(tried.outcome) and "starved_host" not in tried.doubts:
                 break
         return finished(sabotage, tried.outcome)
 

@@ -22,7 +22,11 @@ from harness.corpus.values import fill, fill_text
 from harness.site.record import Record, Seen, matches
 
 _BLANK = Route(path="/", body="<!doctype html><title></title>")
-_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress}
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    "gzip": gzip.compress,
+    "deflate": zlib.compress,
+    "br": brotli.compress,
+}
 # Python's own table, not the host's, so that every host serves the same types.
 _TYPES = mimetypes.MimeTypes().types_map[True] | {
     "": "text/html",

@@ -1,6 +1,7 @@
 """The attempt store: outcomes by the digest of their inputs, in one SQLite file that processes can share."""
 
 import hashlib
+import json
 import sqlite3
 import time
 from collections.abc import Collection
@@ -10,7 +11,7 @@ from typing import Self
 from filelock import FileLock
 
 from harness.documents import FORMAT_VERSION
-from harness.errors import UsageError
+from harness.errors import NewerFormat
 from harness.notices import notice
 from harness.store.rows import Outcome
 from harness.workspace import Workspace
@@ -47,13 +48,11 @@ class AttemptStore:
         database = self._database = sqlite3.connect(self._path, timeout=60, isolation_level=None)
         try:
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-                raise UsageError(
-                    f"build_artifacts/{self._path.name}: has format version {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade headless-bench."
-                )
+                raise NewerFormat(f"build_artifacts/{self._path.name}", version, FORMAT_VERSION)
             database.executescript(
                 f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA user_version = {FORMAT_VERSION};
-                CREATE TABLE IF NOT EXISTS attempts (key TEXT PRIMARY KEY, outcome BLOB, checksum BLOB, stored REAL)"""
+                CREATE TABLE IF NOT EXISTS attempts (key TEXT PRIMARY KEY, outcome BLOB, checksum BLOB, stored REAL);
+                CREATE TABLE IF NOT EXISTS identities (engine TEXT PRIMARY KEY, names TEXT)"""
             )
             whole = database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
         except sqlite3.DatabaseError as error:
@@ -77,6 +76,15 @@ class AttemptStore:
             content = outcome.model_dump_json(include=set(Outcome.model_fields)).encode()
             entry = [key, content, _checksum(key, content), time.time()]
             self._database.execute("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?)", entry)
+
+    def identity(self, engine_digest: str) -> dict[str, str]:
+        """What the engine said of itself when it was measured, for a run that need not launch it."""
+        query = "SELECT names FROM identities WHERE engine = ? AND json_valid(names)"
+        found = self._database.execute(query, [engine_digest]).fetchone()
+        return json.loads(found[0]) if found else {}
+
+    def put_identity(self, engine_digest: str, names: dict[str, str]) -> None:
+        self._database.execute("INSERT OR REPLACE INTO identities VALUES (?, ?)", [engine_digest, json.dumps(names)])
 
     def prune(self, keep: Collection[str], older_than_days: float) -> tuple[int, int]:
         """Return how many entries were removed, and how many are left."""

@@ -42,6 +42,9 @@ class DriverRecord(Model):
     toolchain: str
     digest: str
     """Covers the adapter, its worker loop, its lock file, its toolchain and its bridge."""
+    source: str | None = None
+    compiled: str | None = None
+    """The sha256 of the worker, for a compiled adapter."""
     bridge: str | None = None
 
 
@@ -86,4 +89,4 @@ class Manifest(Stored):
     """`harness`, `corpus`, `fixtures` and `adapters`; `plan` covers all that the run follows from."""
     host: dict[str, Any]
     files: dict[str, str] = Field(default_factory=dict)
-    """The sha256 of each measured file in the run directory."""
+    """The sha256 of each measured file in the run directory. The manifest's own covers its other fields."""

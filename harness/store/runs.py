@@ -2,16 +2,17 @@
 
 import contextlib
 import itertools
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from harness.documents import read_json
+from harness.documents import read_json, write_json
 from harness.errors import UsageError, unknown
-from harness.files import write_atomically
+from harness.files import digest_of, file_digest, write_atomically
 from harness.store.manifest import Manifest, TaskRecord
 from harness.store.rows import Row
 from harness.workspace import Workspace
@@ -47,7 +48,11 @@ def read_manifest(directory: Path) -> Manifest:
 def read_run(directory: Path) -> Run:
     manifest = read_manifest(directory)
     rows = _read_lines(Row, directory / RESULTS, whole=manifest.complete)
-    return Run(manifest, list(_read_lines(TaskRecord, directory / TASKS, whole=True)), list(rows))
+    return Run(manifest, read_tasks(directory), list(rows))
+
+
+def read_tasks(directory: Path) -> list[TaskRecord]:
+    return list(_read_lines(TaskRecord, directory / TASKS, whole=True))
 
 
 def _read_lines(model: type[M], path: Path, *, whole: bool) -> Iterator[M]:
@@ -68,6 +73,28 @@ def _read_lines(model: type[M], path: Path, *, whole: bool) -> Iterator[M]:
                     f"{shown}: line {number} is damaged ({field and field + ': '}{problem['msg']}). "
                     "Restore the file, or make the run again."
                 ) from None
+
+
+def write_manifest(directory: Path, manifest: Manifest) -> None:
+    manifest.files = {name: file_digest(directory / name) for name in (RESULTS, TASKS)} if manifest.complete else {}
+    manifest.files[MANIFEST] = _seal(manifest.model_dump(mode="json"))
+    write_json(directory / MANIFEST, manifest)
+
+
+def _seal(manifest: dict[str, Any]) -> str:
+    return digest_of(manifest | {"files": {name: sha for name, sha in manifest["files"].items() if name != MANIFEST}})
+
+
+def edited_files(directory: Path) -> list[str]:
+    """The files of a complete run that are not as the run left them."""
+    try:
+        manifest = json.loads((directory / MANIFEST).read_text("utf-8-sig"))
+        if manifest["files"][MANIFEST] != _seal(manifest):
+            return [MANIFEST]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return [MANIFEST]
+    paths = [directory / name for name in (RESULTS, TASKS) if name in manifest["files"]]
+    return [path.name for path in paths if not path.is_file() or file_digest(path) != manifest["files"][path.name]]
 
 
 def as_line(record: BaseModel) -> bytes:
@@ -92,5 +119,7 @@ def appending(path: Path) -> Iterator[Callable[[Row], None]]:
 
 def set_aside(directory: Path, label: str) -> Path:
     """Keep a superseded run as `<id>-<label>`, beside any that has that name already."""
-    names = itertools.chain([f"{directory.name}-{label}"], (f"{directory.name}-{label}.{n}" for n in itertools.count(2)))
+    names = itertools.chain(
+        [f"{directory.name}-{label}"], (f"{directory.name}-{label}.{n}" for n in itertools.count(2))
+    )
     return directory.rename(next(path for name in names if not (path := directory.with_name(name)).exists()))

@@ -1,0 +1,7 @@
+"""`doit list` shows the targets. They are declared in the package, so that `hbench doit` has them too."""
+
+from pathlib import Path
+
+from harness.build.graph import tasks
+
+globals().update(tasks(Path.cwd()))

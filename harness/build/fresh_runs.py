@@ -1,0 +1,104 @@
+"""`hbench run`: a run that is measured afresh, or goes on from where it was stopped."""
+
+import itertools
+import shutil
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from harness.build.describing import describe, why_stale
+from harness.build.planning import prepare
+from harness.build.presets import is_reserved
+from harness.build.running import fill_run, holding
+from harness.errors import UsageError
+from harness.notices import notice
+from harness.store import runs
+from harness.store.manifest import Parameters
+from harness.store.runs import Run
+from harness.workspace import Workspace, plain_name
+
+
+def start_run(workspace: Workspace, parameters: Parameters, run_id: str | None) -> tuple[Path, Run]:
+    if run_id is not None:
+        _refuse_reserved(plain_name("run id", run_id))
+        if (workspace.runs / run_id).exists():
+            raise _exists(run_id)
+    prepared = prepare(workspace, parameters)
+    directory = _new_directory(workspace, run_id)
+    run = describe(prepared, directory.name)
+    with holding(directory):
+        try:
+            fill_run(directory, run, prepared.plan, {})
+        except UsageError:
+            shutil.rmtree(directory)  # an engine would not start, so there is no row to lose
+            raise
+        except KeyboardInterrupt:
+            notice(f"\nTo go on from here: hbench run --resume --run-id {directory.name}")
+            raise
+    return directory, run
+
+
+def resume_run(workspace: Workspace, given: Mapping[str, Any], run_id: str | None) -> tuple[Path, Run]:
+    """`given` holds the parameters that the command names. The others are the run's own."""
+    directory = runs.find_run(workspace, plain_name("run id", run_id)) if run_id else _last_stopped(workspace)
+    _refuse_reserved(directory.name)
+    with holding(directory):
+        stopped = runs.read_run(directory)
+        parameters = stopped.manifest.parameters
+        for name, value in given.items():
+            own = getattr(parameters, name)
+            if name not in ("jobs", "order") and (set(value) != set(own) if name == "engines" else value != own):
+                raise UsageError(
+                    f"{directory.name} was started with another {name}: {own}. "
+                    f"To go on as it began: hbench run --resume --run-id {directory.name}"
+                )
+        if stopped.manifest.complete:
+            return directory, stopped
+        prepared = prepare(workspace, parameters.model_copy(update=given))
+        run = describe(prepared, directory.name)
+        planned = {attempt.inputs for attempt in prepared.plan.attempts}
+        known = {row.inputs: row for row in stopped.rows}
+        if known.keys() - planned:
+            measured = {(row.task_id, row.engine, row.attempt) for row in stopped.rows if row.inputs not in planned}
+            lost = [each for each in prepared.plan.attempts if (each.task.id, each.engine, each.number) in measured]
+            causes = "".join(f"\n  {line}" for line in why_stale(stopped, run, lost)) or "\n  tasks were removed"
+            raise UsageError(
+                f"{directory.name} cannot go on, since its inputs have changed{causes}\n"
+                "Restore them, or start a new run under another --run-id."
+            )
+        run.manifest.started, run.manifest.argv = stopped.manifest.started, stopped.manifest.argv
+        for name, engine in run.manifest.engines.items():
+            engine.identity = stopped.manifest.engines[name].identity
+        notice(f"{directory.name}: {len(known):,} attempts are done, {len(planned) - len(known):,} remain")
+        fill_run(directory, run, prepared.plan, known)
+    return directory, run
+
+
+def _refuse_reserved(run_id: str) -> None:
+    if is_reserved(run_id):
+        raise UsageError(f"The run id {run_id} is reserved for `doit report:…`. Choose another --run-id.")
+
+
+def _exists(run_id: str) -> UsageError:
+    return UsageError(f"The run {run_id} exists. Choose another --run-id, or add --resume if it was stopped.")
+
+
+def _new_directory(workspace: Workspace, run_id: str | None) -> Path:
+    workspace.runs.mkdir(parents=True, exist_ok=True)
+    stem = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
+    for name in [run_id] if run_id else itertools.chain([stem], (f"{stem}.{number}" for number in itertools.count(2))):
+        try:
+            (workspace.runs / name).mkdir()
+        except FileExistsError:
+            continue
+        return workspace.runs / name
+    raise _exists(str(run_id))
+
+
+def _last_stopped(workspace: Workspace) -> Path:
+    manifests = sorted(workspace.runs.glob(f"*/{runs.MANIFEST}"), key=lambda path: path.stat().st_mtime, reverse=True)
+    for directory in (path.parent for path in manifests):
+        if not is_reserved(directory.name) and not runs.read_manifest(directory).complete:
+            return directory
+    raise UsageError("No run was stopped, so there is nothing to resume. Leave out --resume.")

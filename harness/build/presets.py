@@ -1,0 +1,16 @@
+"""The runs that doit builds. Their ids are reserved."""
+
+from typing import Any
+
+OFFICIAL_SEED = "official20260709"
+
+PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
+    "quick": ("the smoke tasks, once", {"selection": {"tags": ["purpose.smoke"]}}),
+    "four_engine": ("the whole corpus, three times", {"k": 3, "seed": OFFICIAL_SEED, "score_mode": "independent"}),
+}
+
+
+def is_reserved(run_id: str) -> bool:
+    return run_id.partition("-")[0] in (*PRESETS, "resources", "resources_a", "resources_b", "parity") and (
+        "-" not in run_id or len(run_id.partition("-")[2].partition(".")[0]) == 12
+    )

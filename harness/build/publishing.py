@@ -1,0 +1,29 @@
+"""Where the files that follow from a run's rows are kept."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.files import write_atomically
+from harness.workspace import Workspace
+
+if TYPE_CHECKING:
+    from harness.store.runs import Run
+
+
+def published_paths(workspace: Workspace, directory: Path) -> dict[str, Path]:
+    """By the names that `render_all` gives them."""
+    own = {name: directory / name for name in ("scores.json", "scorecard.md")}
+    return own | {f"report{suffix}": workspace.reports / f"{directory.name}{suffix}" for suffix in (".md", ".html")}
+
+
+def publish(workspace: Workspace, directory: Path, run: "Run") -> str:
+    """Write scores and reports. Return the score table and the report's path, for the terminal."""
+    from harness.reporting.render import render_all
+    from harness.reporting.terminal import score_table
+    from harness.scoring.scores import score
+
+    paths = published_paths(workspace, directory)
+    for name, content in render_all(run).items():
+        write_atomically(paths[name], content)
+    markdown, page = (workspace.show(paths[name]) for name in ("report.md", "report.html"))
+    return f"{score_table(run, score(run))}\nReport: {markdown} and {page}"

@@ -1,0 +1,49 @@
+"""The `hbench` command. A verb's module parses and prints, and imports what it needs only when it is called."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import audit, bundle, doctor, doit, engines, listing, report, run, store, teeth, validate
+from harness.errors import UsageError
+from harness.workspace import Workspace
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for verb in (doctor.doctor, validate.validate, run.run, report.report, teeth.teeth, audit.audit, bundle.bundle):
+    app.command()(verb)
+app.command("list")(listing.list_tasks)
+app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
+app.add_typer(engines.app, name="engines")
+app.add_typer(store.app, name="store")
+
+
+@app.callback()
+def _about(
+    workspace: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Holds runs/, reports/ and your own tasks/. Default: here.")
+    ] = None,
+) -> None:
+    """Which automation tasks work on a headless browser engine, through which driver, and at what cost."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # --workspace may stand before or after the verb.
+    anywhere = argparse.ArgumentParser("hbench", add_help=False, allow_abbrev=False)
+    anywhere.add_argument("--workspace", type=Path, default=Path())
+    given, rest = anywhere.parse_known_args(arguments)
+    try:
+        if not given.workspace.is_dir():
+            raise UsageError(f"--workspace {given.workspace}: no such directory. Create it, or correct the path.")
+        app(rest, prog_name="hbench", obj=Workspace(given.workspace.resolve()))
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"{error.filename or 'hbench'}: {error.strerror or error}. Fix that, and try again.", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,55 @@
+from typing import Annotated, Literal
+
+from typer import Context, Option
+
+from harness.cli.options import Engines, Globs, Jobs, SetName, Subsets, Tags, names_in, selection_of
+
+_SHOWN_NON_PASSES = 40
+
+
+def run(
+    context: Context,
+    subset: Subsets = None,
+    tag: Tags = None,
+    task: Globs = None,
+    engines: Engines = None,
+    engine_set: SetName = None,
+    seed: Annotated[str | None, Option(metavar="TEXT", help="Decides every expected value. Default: default.")] = None,
+    k: Annotated[int | None, Option("--k", min=1, max=1000, metavar="N", help="Attempts a task. Default: 1.")] = None,
+    jobs: Jobs = None,
+    order: Annotated[str | None, Option(metavar="TEXT", help="Shuffle the tasks with this seed.")] = None,
+    run_id: Annotated[str | None, Option(metavar="ID", help="Names runs/ID/. Default: the time.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
+    score_mode: Annotated[
+        Literal["baseline_checked", "independent"] | None, Option(help="Default: baseline_checked.")
+    ] = None,
+    chrome_baseline: Annotated[Literal["best_effort", "required"] | None, Option(help="Default: best_effort.")] = None,
+    provenance_level: Annotated[Literal["minimal", "full"] | None, Option(help="Default: minimal.")] = None,
+    isolation: Annotated[Literal["origin", "process"] | None, Option(help="Default: origin.")] = None,
+) -> None:
+    """Measure tasks on engines, always afresh."""
+    from harness.build.fresh_runs import resume_run, start_run
+    from harness.build.publishing import publish
+    from harness.reporting.terminal import non_passes
+    from harness.store.manifest import Parameters
+
+    options = {
+        "selection": selection_of(subset, tag, task) if subset or tag or task else None,
+        "engines": names_in(engines) or None,
+        "engine_set": engine_set,
+        "seed": seed,
+        "k": k,
+        "jobs": jobs,
+        "order": order,
+        "score_mode": score_mode,
+        "chrome_baseline": chrome_baseline,
+        "provenance_level": provenance_level,
+        "isolation": isolation,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    if resume:
+        directory, measured = resume_run(context.obj, given, run_id)
+    else:
+        directory, measured = start_run(context.obj, Parameters.model_validate(given), run_id)
+    summary = publish(context.obj, directory, measured)
+    print(*non_passes(measured, _SHOWN_NON_PASSES), "", summary, sep="\n")

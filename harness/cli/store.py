@@ -1,0 +1,20 @@
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+app = Typer(no_args_is_help=True, help="Look after the attempt store.")
+
+
+@app.command()
+def prune(
+    context: Context,
+    older_than: Annotated[float, Option(min=0, metavar="DAYS", help="Keep attempts that are newer than this.")] = 0,
+) -> None:
+    """Remove the stored attempts that no run in runs/ holds."""
+    from harness.store.attempts import AttemptStore
+    from harness.store.runs import MANIFEST, read_run
+
+    held = {row.inputs for path in context.obj.runs.glob(f"*/{MANIFEST}") for row in read_run(path.parent).rows}
+    with AttemptStore(context.obj) as store:
+        removed, left = store.prune(held, older_than)
+    print(f"Removed {removed:,} attempts; {left:,} are left.")

@@ -1,0 +1,43 @@
+"""A run's result, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.reporting.text import printable, share
+from harness.scoring.scores import Scores
+from harness.store.rows import Row
+from harness.store.runs import Run
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def first_non_passes(run: Run) -> list[Row]:
+    """For each task and engine that did not pass, the first attempt that shows it."""
+    return list({(row.task_id, row.engine): row for row in reversed(run.rows) if row.failure}.values())[::-1]
+
+
+def non_passes(run: Run, limit: int) -> Iterator[str]:
+    rows = first_non_passes(run)
+    for row in rows[:limit]:
+        assert row.failure
+        yield (
+            f"{row.measured}  {row.engine}  {row.task_id}\n"
+            f"    step {row.failure.step_number}: {printable(row.failure.step)}\n"
+            f"    expected: {printable(row.failure.expected)[:300]}\n"
+            f"    seen:     {printable(row.failure.seen)[:300]}"
+        )
+    if len(rows) > limit:
+        yield f"… and {len(rows) - limit:,} more, in the report"
+
+
+def score_table(run: Run, scores: Scores) -> str:
+    rows = [["engine", "version", "score" if scores.formal else "observed pass rate", "flaky", "passed on a repeat"]]
+    for name, own in scores.engines.items():
+        role = " (reference)" if own.role == "reference" else ""
+        counts = [len(own.flaky), sum(own.passed_on_confirmation.values())]
+        rows.append([name + role, printable(run.manifest.engines[name].version), share(own.overall), *map(str, counts)])
+    notes = [f"No formal score: {'; '.join(scores.not_formal_because)}."] * (not scores.formal)
+    notes += [f"{len(scores.excluded):,} tasks are left out of every denominator."] * bool(scores.excluded)
+    return "\n".join([table(rows), *notes])
