@@ -29,6 +29,16 @@ type Args struct {
 // An Operation returns a value for encoding/json, which writes a []byte as base64.
 type Operation[S any] func(session *S, args Args) (any, error)
 
+// Act makes an operation that returns null. The action fails by Must, Check or any other panic.
+func Act[S any](action func(*S, Args)) Operation[S] {
+	return func(session *S, args Args) (any, error) { action(session, args); return nil, nil }
+}
+
+// Read is as Act, for an operation that returns a value.
+func Read[S any](reader func(*S, Args) any) Operation[S] {
+	return func(session *S, args Args) (any, error) { return reader(session, args), nil }
+}
+
 // An Adapter gets a zero session S for each attempt.
 type Adapter[S any] struct {
 	// Connect tells the attempt how to close whatever it opens, and so do the operations.

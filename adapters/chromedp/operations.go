@@ -13,7 +13,6 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/dom"
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
@@ -30,13 +29,7 @@ type (
 	css       = chromedp.CSS
 )
 
-func act(action func(*session, args)) operation {
-	return func(s *session, a args) (any, error) { action(s, a); return nil, nil }
-}
-
-func read(reader func(*session, args) any) operation {
-	return func(s *session, a args) (any, error) { return reader(s, a), nil }
-}
+var act, read = worker.Act[session], worker.Read[session]
 
 // query makes an operation of an action that takes just a selector.
 func query[T any](action func(css, ...chromedp.QueryOption) chromedp.Action[T]) operation {
@@ -149,8 +142,9 @@ var operations = map[string]operation{
 		run(s.scope, chromedp.DragAndDrop(css(a.Selector), css(a.Target), s.within()))
 	}),
 	"wheel": act(func(s *session, a args) {
-		turn := func(event *input.DispatchMouseEventParams) { event.DeltaY = a.Delta }
-		run(s.ctx, chromedp.MouseEvent(chromedp.MouseWheel, a.X, a.Y, turn))
+		// The typed parameters leave out a deltaX of 0, which Chrome requires.
+		turn := map[string]any{"type": chromedp.MouseWheel, "x": a.X, "y": a.Y, "deltaX": 0, "deltaY": a.Delta}
+		worker.Check(chromedp.FromContext(s.ctx).Target.Call(s.ctx, input.DispatchMouseEvent.Method, turn, nil))
 	}),
 	"scroll_to": query(chromedp.ScrollIntoView[css]),
 	"focus":     query(chromedp.Focus[css]),
@@ -224,7 +218,8 @@ var operations = map[string]operation{
 	},
 	"click_download": act(func(s *session, a args) {
 		worker.Must(chromedp.CallBrowser(s.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
-			Behavior: "allow", BrowserContextID: s.browserContext, DownloadPath: a.Directory, EventsEnabled: pointer(true),
+			Behavior: "allow", BrowserContextID: s.browserContext,
+			DownloadPath: a.Directory, EventsEnabled: pointer(true),
 		}))
 		progress := chromedp.BrowserEvents(s.ctx, browser.DownloadProgress)
 		run(s.scope, chromedp.Click(css(a.Selector), s.within()))
@@ -249,21 +244,13 @@ var operations = map[string]operation{
 		run(s.ctx, chromedp.Evaluate[chromedp.Void]("localStorage.setItem("+quote(a.Key)+", "+quote(a.Value)+")"))
 	}),
 	"init_script": act(func(s *session, a args) {
-		call(s.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: a.Script})
+		script := page.AddScriptToEvaluateOnNewDocumentParams{Source: a.Script}
+		call(s.ctx, page.AddScriptToEvaluateOnNewDocument, script)
 	}),
 
-	"mock": route(func(ctx context.Context, e fetch.EventRequestPaused, a args) {
-		call(ctx, fetch.FulfillRequest, fetch.FulfillRequestParams{
-			RequestID: e.RequestID, ResponseCode: int64(a.Status), ResponseHeaders: entries(a.Headers), Body: []byte(a.Body),
-		})
-	}),
-	"block": route(func(ctx context.Context, e fetch.EventRequestPaused, _ args) {
-		call(ctx, fetch.FailRequest, fetch.FailRequestParams{RequestID: e.RequestID, ErrorReason: "BlockedByClient"})
-	}),
-	"rewrite": route(func(ctx context.Context, e fetch.EventRequestPaused, a args) {
-		headers := append(entries(e.Request.Headers), entries(a.Headers)...)
-		call(ctx, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: e.RequestID, Headers: headers})
-	}),
+	"mock":    route(mock),
+	"block":   route(block),
+	"rewrite": route(rewrite),
 	"extra_headers": act(func(s *session, a args) {
 		headers := network.Headers{}
 		for name, value := range a.Headers {
@@ -271,47 +258,20 @@ var operations = map[string]operation{
 		}
 		call(s.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: headers})
 	}),
-	"authenticate": act(func(s *session, a args) {
-		ctx := s.ctx
-		answer := &fetch.AuthChallengeResponse{Response: "ProvideCredentials", Username: a.Username, Password: a.Password}
-		each(ctx, fetch.AuthRequired, func(e fetch.EventAuthRequired) {
-			call(ctx, fetch.ContinueWithAuth, fetch.ContinueWithAuthParams{RequestID: e.RequestID, AuthChallengeResponse: answer})
-		})
-		s.authenticates = true
-		s.intercept()
-	}),
-	"watch_network": func(s *session, _ args) (any, error) {
-		return nil, chromedp.Listen(s.ctx, func(event any) {
-			if e, is := event.(*network.EventResponseReceived); is && e.Response != nil {
-				response := worker.Response{ID: string(e.RequestID), URL: e.Response.URL, Status: int(e.Response.Status)}
-				s.traffic.Responses.Add(response)
-			} else if e, is := event.(*network.EventLoadingFinished); is {
-				s.traffic.Finished.Add(string(e.RequestID))
-			}
-		})
-	},
-	"responses": read(func(s *session, _ args) any { return s.traffic.Responses.Items() }),
+	"authenticate":  act(authenticate),
+	"watch_network": act(watchNetwork),
+	"responses":     read(func(s *session, _ args) any { return s.traffic.Responses.Items() }),
 	"response_body": read(func(s *session, a args) any {
 		id := network.RequestID(worker.Must(s.traffic.Loaded(s.ctx, a.URL)))
 		return string(call(s.ctx, network.GetResponseBody, network.GetResponseBodyParams{RequestID: id}).Body)
 	}),
-	"watch_console": act(func(s *session, _ args) {
-		messages := chromedp.Console(s.ctx)
-		worker.Go(func() error {
-			for message, err := range messages {
-				if worker.Must(message, err).IsException() {
-					s.errors.Add(message.Text)
-				} else if message.Source == "" {
-					s.messages.Add(message.Text)
-				}
-			}
-			return nil
-		})
-	}),
-	"console":     read(func(s *session, _ args) any { return s.messages.Items() }),
-	"page_errors": read(func(s *session, _ args) any { return s.errors.Items() }),
+	"watch_console": act(watchConsole),
+	"console":       read(func(s *session, _ args) any { return s.messages.Items() }),
+	"page_errors":   read(func(s *session, _ args) any { return s.errors.Items() }),
 
-	"set_viewport": act(func(s *session, a args) { run(s.ctx, chromedp.EmulateViewport(int64(a.Width), int64(a.Height))) }),
+	"set_viewport": act(func(s *session, a args) {
+		run(s.ctx, chromedp.EmulateViewport(int64(a.Width), int64(a.Height)))
+	}),
 	"set_user_agent": act(func(s *session, a args) {
 		call(s.ctx, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{UserAgent: a.Text})
 	}),
@@ -331,16 +291,7 @@ var operations = map[string]operation{
 			Latitude: &a.Latitude, Longitude: &a.Longitude, Accuracy: pointer(1.0),
 		})
 	}),
-	// cdproto leaves out deprecated commands, and these two have replaced Network.emulateNetworkConditions.
-	"set_offline": act(func(s *session, a args) {
-		everywhere := &network.Conditions{Offline: a.Offline, DownloadThroughput: -1, UploadThroughput: -1}
-		call(s.ctx, network.EmulateNetworkConditionsByRule, network.EmulateNetworkConditionsByRuleParams{
-			MatchedNetworkConditions: []*network.Conditions{everywhere},
-		})
-		call(s.ctx, network.OverrideNetworkState, network.OverrideNetworkStateParams{
-			Offline: a.Offline, DownloadThroughput: -1, UploadThroughput: -1,
-		})
-	}),
+	"set_offline": act(setOffline),
 
 	"accessibility": read(func(s *session, _ args) any {
 		var tree strings.Builder
@@ -364,26 +315,13 @@ func byRole(role, name string) chromedp.QueryOption {
 		query := accessibility.QueryAXTreeParams{BackendNodeID: root.BackendNodeID, Role: role, AccessibleName: name}
 		for _, node := range call(ctx, accessibility.QueryAXTree, query).Nodes {
 			if !node.Ignored {
-				push := dom.PushNodesByBackendIDsToFrontendParams{BackendNodeIDs: []cdp.BackendNodeID{node.BackendDOMNodeID}}
+				found := []cdp.BackendNodeID{node.BackendDOMNodeID}
+				push := dom.PushNodesByBackendIDsToFrontendParams{BackendNodeIDs: found}
 				return call(ctx, dom.PushNodesByBackendIDsToFrontend, push).NodeIDs, nil
 			}
 		}
 		return nil, nil
 	})
-}
-
-func route(answer func(context.Context, fetch.EventRequestPaused, args)) operation {
-	return act(func(s *session, a args) {
-		ctx := s.ctx
-		s.intercept().Store(a.URL, func(e fetch.EventRequestPaused) { answer(ctx, e, a) })
-	})
-}
-
-func entries[V any](headers map[string]V) (list []*fetch.HeaderEntry) {
-	for name, value := range headers {
-		list = append(list, &fetch.HeaderEntry{Name: name, Value: fmt.Sprint(value)})
-	}
-	return list
 }
 
 func quote(text string) string {

@@ -12,7 +12,6 @@ import (
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/dom"
-	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/cdproto/target"
@@ -150,18 +149,6 @@ func poll(ctx context.Context, frame *chromedp.Node, expression string) {
 	}))
 }
 
-// each hands every later event of a kind to handle, which may send commands: a listener may not.
-func each[E any](ctx context.Context, event cdp.Event[E], handle func(E)) {
-	events := chromedp.Events(ctx, event)
-	worker.Go(func() error {
-		for payload, err := range events {
-			worker.Check(err)
-			worker.Go(func() error { handle(payload); return nil })
-		}
-		return nil
-	})
-}
-
 // next returns the first of events that matches.
 func next[E any](events iter.Seq2[E, error], matches func(E) bool) E {
 	for event, err := range events {
@@ -170,22 +157,6 @@ func next[E any](events iter.Seq2[E, error], matches func(E) bool) E {
 		}
 	}
 	panic(chromedp.ErrChannelClosed)
-}
-
-// intercept pauses the tab's requests, and lets go on those that have no route.
-func (t *tab) intercept() *sync.Map {
-	if t.routes == nil {
-		t.routes = new(sync.Map)
-		each(t.ctx, fetch.RequestPaused, func(e fetch.EventRequestPaused) {
-			if answer, found := t.routes.Load(e.Request.URL); found {
-				answer.(func(fetch.EventRequestPaused))(e)
-				return
-			}
-			call(t.ctx, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: e.RequestID})
-		})
-	}
-	call(t.ctx, fetch.Enable, fetch.EnableParams{HandleAuthRequests: &t.authenticates})
-	return t.routes
 }
 
 func run[T any](ctx context.Context, action chromedp.Action[T]) T {
@@ -198,4 +169,18 @@ func call[P, R any](ctx context.Context, command cdp.Command[P, R], params P) R 
 
 func pointer[T any](value T) *T {
 	return &value
+}
+
+func watchConsole(s *session, _ args) {
+	messages := chromedp.Console(s.ctx)
+	worker.Go(func() error {
+		for message, err := range messages {
+			if worker.Must(message, err).IsException() {
+				s.errors.Add(message.Text)
+			} else if message.Source == "" {
+				s.messages.Add(message.Text)
+			}
+		}
+		return nil
+	})
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -24,13 +23,7 @@ type (
 	operation = worker.Operation[session]
 )
 
-func act(action func(*session, args)) operation {
-	return func(s *session, a args) (any, error) { action(s, a); return nil, nil }
-}
-
-func read(reader func(*session, args) any) operation {
-	return func(s *session, a args) (any, error) { return reader(s, a), nil }
-}
+var act, read = worker.Act[session], worker.Read[session]
 
 var namedKeys = map[string]input.Key{
 	"Enter": input.Enter, "Tab": input.Tab, "Escape": input.Escape, "Backspace": input.Backspace,
@@ -221,68 +214,17 @@ var operations = map[string]operation{
 	}),
 	"init_script": act(func(s *session, a args) { s.page.MustEvalOnNewDocument(a.Script) }),
 
-	"mock": act(func(s *session, a args) {
-		s.hijack().Store(a.URL, func(held *rod.Hijack) {
-			held.Response.SetHeader(pairs(a.Headers)...).SetBody(a.Body).Payload().ResponseCode = a.Status
-		})
-	}),
-	"block": act(func(s *session, a args) {
-		s.hijack().Store(a.URL, func(held *rod.Hijack) { held.Response.Fail(proto.NetworkErrorReasonBlockedByClient) })
-	}),
-	"rewrite": act(func(s *session, a args) {
-		s.hijack().Store(a.URL, func(held *rod.Hijack) {
-			var headers []*proto.FetchHeaderEntry
-			for name, value := range held.Request.Headers() {
-				headers = append(headers, &proto.FetchHeaderEntry{Name: name, Value: value.Str()})
-			}
-			for name, value := range a.Headers {
-				headers = append(headers, &proto.FetchHeaderEntry{Name: name, Value: value})
-			}
-			held.ContinueRequest(&proto.FetchContinueRequest{Headers: headers})
-		})
-	}),
+	"mock":          route(mock),
+	"block":         route(block),
+	"rewrite":       route(rewrite),
 	"extra_headers": act(func(s *session, a args) { s.page.MustSetExtraHeaders(pairs(a.Headers)...) }),
-	// Browser.HandleAuth lets one request through and answers one challenge, and holds every other request meanwhile.
-	"authenticate": func(s *session, a args) (any, error) {
-		page, answer := s.page, &proto.FetchAuthChallengeResponse{
-			Response: proto.FetchAuthChallengeResponseResponseProvideCredentials,
-			Username: a.Username, Password: a.Password,
-		}
-		s.hijack()
-		listen(page.EachEvent(func(e *proto.FetchAuthRequired) {
-			_ = proto.FetchContinueWithAuth{RequestID: e.RequestID, AuthChallengeResponse: answer}.Call(page)
-		}))
-		return nil, proto.FetchEnable{HandleAuthRequests: true}.Call(page)
-	},
-	"watch_network": act(func(s *session, _ args) {
-		listen(s.page.EachEvent(func(e *proto.NetworkResponseReceived) {
-			response := worker.Response{ID: string(e.RequestID), URL: e.Response.URL, Status: e.Response.Status}
-			s.traffic.Responses.Add(response)
-		}, func(e *proto.NetworkLoadingFinished) { s.traffic.Finished.Add(string(e.RequestID)) }))
-	}),
-	"responses": read(func(s *session, _ args) any { return s.traffic.Responses.Items() }),
-	"response_body": read(func(s *session, a args) any {
-		id := proto.NetworkRequestID(worker.Must(s.traffic.Loaded(s.page.GetContext(), a.URL)))
-		response := worker.Must(proto.NetworkGetResponseBody{RequestID: id}.Call(s.page))
-		if response.Base64Encoded {
-			return string(worker.Must(base64.StdEncoding.DecodeString(response.Body)))
-		}
-		return response.Body
-	}),
-	"watch_console": act(func(s *session, _ args) {
-		listen(s.page.EachEvent(func(e *proto.RuntimeConsoleAPICalled) {
-			var words []string
-			for _, argument := range e.Args {
-				words = append(words, cmp.Or(argument.Description, argument.Value.Str()))
-			}
-			s.messages.Add(strings.Join(words, " "))
-		}, func(e *proto.RuntimeExceptionThrown) {
-			thrown := cmp.Or(e.ExceptionDetails.Exception, &proto.RuntimeRemoteObject{Description: e.ExceptionDetails.Text})
-			s.errors.Add(cmp.Or(thrown.Description, thrown.Value.Str()))
-		}))
-	}),
-	"console":     read(func(s *session, _ args) any { return s.messages.Items() }),
-	"page_errors": read(func(s *session, _ args) any { return s.errors.Items() }),
+	"authenticate":  act(authenticate),
+	"watch_network": act(watchNetwork),
+	"responses":     read(func(s *session, _ args) any { return s.traffic.Responses.Items() }),
+	"response_body": read(responseBody),
+	"watch_console": act(watchConsole),
+	"console":       read(func(s *session, _ args) any { return s.messages.Items() }),
+	"page_errors":   read(func(s *session, _ args) any { return s.errors.Items() }),
 
 	"set_viewport": act(func(s *session, a args) { s.page.MustSetViewport(a.Width, a.Height, 1, false) }),
 	"set_user_agent": act(func(s *session, a args) {
@@ -301,13 +243,15 @@ var operations = map[string]operation{
 			BrowserContextID: s.page.Browser().BrowserContextID,
 		}.Call(s.browser))
 		accuracy := 1.0
-		position := proto.EmulationSetGeolocationOverride{Latitude: &a.Latitude, Longitude: &a.Longitude, Accuracy: &accuracy}
-		return nil, position.Call(s.page)
+		return nil, proto.EmulationSetGeolocationOverride{
+			Latitude: &a.Latitude, Longitude: &a.Longitude, Accuracy: &accuracy,
+		}.Call(s.page)
 	},
 	"set_offline": func(s *session, a args) (any, error) {
 		s.page.EnableDomain(&proto.NetworkEnable{})
-		conditions := proto.NetworkEmulateNetworkConditions{Offline: a.Offline, DownloadThroughput: -1, UploadThroughput: -1}
-		return nil, conditions.Call(s.page)
+		return nil, proto.NetworkEmulateNetworkConditions{
+			Offline: a.Offline, DownloadThroughput: -1, UploadThroughput: -1,
+		}.Call(s.page)
 	},
 
 	"accessibility": read(func(s *session, _ args) any {
@@ -325,11 +269,4 @@ var operations = map[string]operation{
 	"pdf": func(s *session, _ args) (any, error) {
 		return io.ReadAll(worker.Must(s.page.PDF(&proto.PagePrintToPDF{})))
 	},
-}
-
-func pairs(headers map[string]string) (flat []string) {
-	for name, value := range headers {
-		flat = append(flat, name, value)
-	}
-	return flat
 }

@@ -2,8 +2,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/go-rod/rod"
@@ -106,19 +108,16 @@ func listen(loop func()) {
 	worker.Go(func() error { loop(); return nil })
 }
 
-// hijack returns the tab's handlers by URL. The router's own patterns are globs, which cannot name every URL exactly.
-func (s *session) hijack() *sync.Map {
-	if s.routes[s.page] == nil {
-		routes, router := new(sync.Map), s.page.HijackRequests()
-		router.MustAdd("*", func(held *rod.Hijack) {
-			if handler, found := routes.Load(held.Request.URL().String()); found {
-				handler.(func(*rod.Hijack))(held)
-				return
-			}
-			held.ContinueRequest(&proto.FetchContinueRequest{})
-		})
-		listen(router.Run)
-		s.routes[s.page] = routes
-	}
-	return s.routes[s.page]
+func watchConsole(s *session, _ args) {
+	describe := func(object *proto.RuntimeRemoteObject) string { return cmp.Or(object.Description, object.Value.Str()) }
+	listen(s.page.EachEvent(func(e *proto.RuntimeConsoleAPICalled) {
+		var words []string
+		for _, argument := range e.Args {
+			words = append(words, describe(argument))
+		}
+		s.messages.Add(strings.Join(words, " "))
+	}, func(e *proto.RuntimeExceptionThrown) {
+		details := e.ExceptionDetails
+		s.errors.Add(describe(cmp.Or(details.Exception, &proto.RuntimeRemoteObject{Description: details.Text})))
+	}))
 }

@@ -9,7 +9,7 @@ use chromiumoxide::cdp::browser_protocol::input::MouseButton::{Left, Right};
 use chromiumoxide::cdp::browser_protocol::{accessibility, browser, dom, emulation, input, network, page, target};
 use chromiumoxide::cdp::js_protocol::runtime::RemoteObject;
 use chromiumoxide::error::CdpError;
-use chromiumoxide::layout::{ElementQuad, Point};
+use chromiumoxide::layout::{BoundingBox, ElementQuad, Point};
 use chromiumoxide::page::ScreenshotParams;
 use chromiumoxide::types::ClickOptions;
 use chromiumoxide::{Element, keys};
@@ -136,7 +136,9 @@ worker_loop::operations! { Session, |s, a| {
     "authenticate" => {
         s.page().authenticate(Credentials { username: a.username.clone(), password: a.password.clone() }).await?
     },
-    "watch_network" => (s.responses, s.finished) = try_join(Recording::start(s.page()), Recording::start(s.page())).await?,
+    "watch_network" => {
+        (s.responses, s.finished) = try_join(Recording::start(s.page()), Recording::start(s.page())).await?
+    },
     "responses" => {
         Vec::from_iter(s.responses.seen().map(|e| json!({"url": e.response.url, "status": e.response.status})))
     },
@@ -154,9 +156,10 @@ worker_loop::operations! { Session, |s, a| {
         s.page().emulate_media_features(vec![emulation::MediaFeature::new("prefers-color-scheme", &a.scheme)]).await?;
     },
     "set_geolocation" => {
-        let grant = browser::SetPermissionParams::builder().permission(browser::PermissionDescriptor::new("geolocation"));
-        let grant = grant.setting(browser::PermissionSetting::Granted).browser_context_id(s.tab().context.clone());
-        s.browser().execute(grant.build()?).await?;
+        let permission = browser::PermissionDescriptor::new("geolocation");
+        let mut grant = browser::SetPermissionParams::new(permission, browser::PermissionSetting::Granted);
+        grant.browser_context_id = Some(s.tab().context.clone());
+        s.browser().execute(grant).await?;
         let position = emulation::SetGeolocationOverrideParams::builder().latitude(a.latitude).longitude(a.longitude);
         s.page().emulate_geolocation(position.accuracy(1).build()).await?;
     },
@@ -172,9 +175,7 @@ worker_loop::operations! { Session, |s, a| {
     "screenshot_full" => {
         BASE64_STANDARD.encode(s.page().screenshot(ScreenshotParams::builder().full_page(true).build()).await?)
     },
-    "screenshot_element" => {
-        BASE64_STANDARD.encode(s.first(&a.selector).await?.screenshot(page::CaptureScreenshotFormat::Png).await?)
-    },
+    "screenshot_element" => BASE64_STANDARD.encode(screenshot_element(s, a).await?),
     "pdf" => BASE64_STANDARD.encode(s.page().pdf(Default::default()).await?),
 }}
 
@@ -260,6 +261,15 @@ async fn response_body(s: &mut Session, a: &Args) -> Result<String> {
 #[expect(deprecated, reason = "the driver's own network manager goes offline by this command")]
 async fn set_offline(s: &Session, a: &Args) -> Result {
     s.send(network::EmulateNetworkConditionsParams::new(a.offline, 0, -1, -1)).await
+}
+
+// `Element::screenshot` adds the scroll offset twice, and so misses an element on a scrolled page.
+async fn screenshot_element(s: &Session, a: &Args) -> Result<Vec<u8>> {
+    let BoundingBox { x, y, width, height } =
+        s.first(&a.selector).await?.scroll_into_view().await?.bounding_box().await?;
+    let view = s.page().layout_metrics().await?.css_visual_viewport;
+    let clip = page::Viewport { x: x + view.page_x, y: y + view.page_y, width, height, scale: 1.0 };
+    Ok(s.page().screenshot(ScreenshotParams::builder().clip(clip).build()).await?)
 }
 
 async fn text(element: Element) -> Result<String> {
