@@ -20,6 +20,7 @@ __all__ = ["ACTIONS", "QUESTIONS", "Session", "close", "connect", "error_code"]
 
 async def connect(s: Session, ws: str, **_: object) -> dict[str, str]:
     s.cdp = CDPClient(ws)
+    s.cdp.register.Runtime.executionContextCreated(s.note_world)
     await s.cdp.start()  # type: ignore[no-untyped-call]
     await new_context(s)
     return {"product": (await s.cdp.send.Browser.getVersion())["product"]}
@@ -73,16 +74,21 @@ async def set_content(s: Session, html: str) -> None:
     await s.send("Page.setDocumentContent", frameId=frame, html=html)
 
 
+async def targets(s: Session, kind: str) -> set[str]:
+    return {info["targetId"] for info in (await s.cdp.send.Target.getTargets())["targetInfos"] if info["type"] == kind}
+
+
 async def attach(s: Session, target: str) -> str:
     return (await s.cdp.send.Target.attachToTarget({"targetId": target, "flatten": True}))["sessionId"]
 
 
 async def enter_frame(s: Session, selector: str) -> None:
-    node = (await s.on(selector, "DOM.describeNode"))["node"]
-    if "contentDocument" in node:
-        s.frame = node["contentDocument"]["backendNodeId"]
-    else:  # a frame in another process is a target
-        s.aim, s.frame = await attach(s, node["frameId"]), None
+    frame = (await s.on(selector, "DOM.describeNode"))["node"]["frameId"]
+    if frame in await targets(s, "iframe"):  # a frame in another process
+        s.aim, s.frame = await attach(s, frame), None
+    else:
+        await s.send("Runtime.enable")
+        s.frame = frame
 
 
 def aim(s: Session, tab: Tab) -> None:
@@ -112,12 +118,9 @@ async def new_context(s: Session) -> None:
 
 
 async def click_popup(s: Session, selector: str) -> None:
-    async def pages() -> set[str]:
-        return {t["targetId"] for t in (await s.cdp.send.Target.getTargets())["targetInfos"] if t["type"] == "page"}
-
-    known = await pages()
+    known = await targets(s, "page")
     await inputs.click(s, selector)
-    await adopt(s, (await until(lambda: then(pages(), lambda now: now - known))).pop(), s.tab.context)
+    await adopt(s, (await until(lambda: then(targets(s, "page"), lambda now: now - known))).pop(), s.tab.context)
     await dom.wait_until(s, POPUP_LOADED)
 
 

@@ -26,8 +26,8 @@ class Session:
     tab: Tab
     aim: str
     """The CDP session of the current frame."""
-    frame: int | None
-    """The backend node of the current frame's document, unless that is the CDP session's top document."""
+    frame: str | None
+    """The current frame's id, unless it is the top frame of that CDP session."""
     logs: Recording
 
     def __init__(self) -> None:
@@ -37,6 +37,11 @@ class Session:
         self.authenticates = False
         self.traffic: Recording | None = None
         self._answers: list[asyncio.Future[object]] = []
+        self._worlds: dict[tuple[str | None, str | None], int] = {}
+
+    def note_world(self, event: Any, source: str | None) -> None:
+        if (about := event["context"].get("auxData", {})).get("isDefault"):
+            self._worlds[source, about["frameId"]] = event["context"]["id"]
 
     async def send(self, method: str, /, **params: Any) -> Any:
         return await attrgetter(method)(self.cdp.send)(params, session_id=self.aim)
@@ -62,7 +67,7 @@ class Session:
         top = (await self.send("DOM.getDocument", depth=0))["root"]["nodeId"]
         if self.frame is None:
             return top
-        return (await self.send("DOM.pushNodesByBackendIdsToFrontend", backendNodeIds=[self.frame]))["nodeIds"][0]
+        return (await self.send("DOM.requestNode", objectId=(await self.remote("document"))["objectId"]))["nodeId"]
 
     async def first(self, selector: str) -> Any:
         return await self.send("DOM.querySelector", nodeId=await self.document(), selector=selector)
@@ -71,9 +76,8 @@ class Session:
         return await self.send(method, **await self.first(selector), **params)
 
     async def remote(self, expression: str, **options: bool) -> Any:
-        if self.frame is None:
-            return returned(await self.send("Runtime.evaluate", expression=expression, **options))
-        return await self._call({"backendNodeId": self.frame}, expression, **options)
+        world = {"contextId": self._worlds[self.aim, self.frame]} if self.frame else {}
+        return returned(await self.send("Runtime.evaluate", expression=expression, **world, **options))
 
     async def evaluate(self, expression: str) -> Any:
         return (await self.remote(expression, returnByValue=True, awaitPromise=True)).get("value")
@@ -83,12 +87,9 @@ class Session:
 
     async def read(self, selector: str, expression: str) -> Any:
         """The value of `expression`, with the first match as `this`."""
-        return (await self._call(await self.first(selector), expression, returnByValue=True)).get("value")
-
-    async def _call(self, node: dict[str, int], expression: str, **options: bool) -> Any:
-        handle = (await self.send("DOM.resolveNode", **node))["object"]["objectId"]
+        handle = (await self.on(selector, "DOM.resolveNode"))["object"]["objectId"]
         call = {"objectId": handle, "functionDeclaration": f"function () {{ return ({expression}\n) }}"}
-        return returned(await self.send("Runtime.callFunctionOn", **call, **options))
+        return returned(await self.send("Runtime.callFunctionOn", **call, returnByValue=True)).get("value")
 
 
 def error_code(error: Exception) -> Any:

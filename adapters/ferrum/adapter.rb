@@ -103,10 +103,9 @@ module Adapter
 
     def enter_frame(s, selector)
       node = first(s, selector)
-      s.frame = node.description.key?("contentDocument") ? node.frame : remote_frame(s, node.frame_id)
+      remote = context(s).targets[node.frame_id] # a frame in another process is a target
+      s.frame = remote ? page_of(remote).main_frame : eventually { node.frame }
     end
-
-    def remote_frame(s, id) = page_of(eventually { context(s).targets[id] }).main_frame
 
     def aim(s, page)
       s.page = page

@@ -1,5 +1,6 @@
 """Selenium, in standard WebDriver alone: Classic where it has the command, and BiDi for the rest."""
 
+import contextlib
 import json
 import re
 from base64 import b64decode
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urldefrag, urlsplit
 
-from selenium.common import NoSuchElementException
+from selenium.common import NoSuchElementException, WebDriverException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
@@ -172,7 +173,8 @@ def extra_headers(s: Session, headers: dict[str, str]) -> None:
 
 
 def watch_network(s: Session) -> None:
-    s.driver.network.add_data_collector(["response"], MAX_BODY_BYTES, contexts=[s.tab])
+    with contextlib.suppress(WebDriverException):  # only `response_body` needs it, and then has its own error
+        s.driver.network.add_data_collector(["response"], MAX_BODY_BYTES, contexts=[s.tab])
     s.driver.network.add_event_handler("response_started", s.responses.append)
 
 
