@@ -104,4 +104,4 @@ def _link(link: Path, binary: Path) -> None:
         link.unlink(missing_ok=True)
     if not link.exists() and link != binary:  # a binary that was placed by hand stays
         link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(os.path.relpath(binary, link.parent.resolve()))
+        link.symlink_to(os.path.relpath(binary.parent.resolve() / binary.name, link.parent.resolve()))
