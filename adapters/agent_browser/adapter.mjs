@@ -68,6 +68,7 @@ const act = (session, ...args) => run(session, ...args).then(nothing);
 const set = (session, ...args) => act(session, ...note(session, ["set", ...args]));
 const read = async (field, session, ...args) => (await run(session, ...args))[field];
 const quote = JSON.stringify;
+const query = (selector) => `.querySelector(${quote(selector)})`;
 const script = (source) => ["eval", "--base64", Buffer.from(source).toString("base64")];
 const evaluate = async (session, source) => (await batch(session, script(source)))[0].result;
 const listTabs = async (session) => (await read("tabs", session, "tab", "list")).map(({ targetId }) => targetId);
@@ -151,7 +152,7 @@ export const operations = {
   },
   xpath_text: (session, { xpath }) => read("text", session, "get", "text", `xpath=${xpath}`),
   shadow_text: (session, { host, selector }) =>
-    evaluate(session, `document.querySelector(${quote(host)}).shadowRoot.querySelector(${quote(selector)}).textContent`),
+    evaluate(session, `document${query(host)}.shadowRoot${query(selector)}.textContent`),
   evaluate: (session, { expression }) => evaluate(session, `(${expression}\n)`),
 
   click: (session, { selector }) => act(session, "click", selector),

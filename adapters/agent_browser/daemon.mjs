@@ -7,7 +7,8 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 // The package's Node shim only spawns this binary, and costs far more than a command does.
-const BINARY = fileURLToPath(import.meta.resolve(`agent-browser/bin/agent-browser-${process.platform}-${process.arch}`));
+const { platform, arch } = process;
+const BINARY = fileURLToPath(import.meta.resolve(`agent-browser/bin/agent-browser-${platform}-${arch}`));
 chmodSync(BINARY, 0o755); // the package leaves this to its install script
 
 const execute = promisify(execFile);

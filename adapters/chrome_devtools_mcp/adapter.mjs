@@ -130,7 +130,8 @@ async function emulate(session, change) {
 }
 
 const route = (url) => url.replace(/(?<=\/\/.*\/.*)[:*(){}+\\]/g, "\\$&");
-const capture = async ({ image, message }) => image ?? readFile(message.match(/Saved screenshot to (.*)\.$/m)[1], "base64");
+const capture = async ({ image, message }) =>
+  image ?? readFile(message.match(/Saved screenshot to (.*)\.$/m)[1], "base64");
 
 async function requests(session, args) {
   const { networkRequests = [] } = await tool(session, "list_network_requests", args);
@@ -178,8 +179,10 @@ export const operations = {
   visible: (session, { selector }) => evaluate(session, shown(selector)),
   checked: (session, { selector }) => evaluate(session, `${first(selector)}.checked`),
   enabled: (session, { selector }) => evaluate(session, `!${first(selector)}.matches(":disabled")`),
-  box: (session, { selector }) =>
-    evaluate(session, `(({ x, y, width, height }) => ({ x, y, width, height }))(${first(selector)}.getBoundingClientRect())`),
+  async box(session, { selector }) {
+    const rectangle = `${first(selector)}.getBoundingClientRect()`;
+    return evaluate(session, `(({ x, y, width, height }) => ({ x, y, width, height }))(${rectangle})`);
+  },
   xpath_text: (session, { xpath }) =>
     evaluate(session, `document.evaluate(${quote(xpath)}, document, null, 9).singleNodeValue.textContent`),
   shadow_text: (session, { host, selector }) =>
