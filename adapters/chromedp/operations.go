@@ -68,7 +68,12 @@ var operations = map[string]operation{
 	"back":    act(func(s *session, _ args) { run(s.ctx, chromedp.NavigateBack()) }),
 	"forward": act(func(s *session, _ args) { run(s.ctx, chromedp.NavigateForward()) }),
 	"set_content": act(func(s *session, a args) {
-		call(s.ctx, page.SetDocumentContent, page.SetDocumentContentParams{FrameID: s.mainFrame().ID, HTML: a.HTML})
+		frame := s.mainFrame()
+		if frame.URL == "about:blank" {
+			// chromedp's queries know a new tab's document only after a navigation.
+			run(s.ctx, chromedp.Navigate(frame.URL))
+		}
+		call(s.ctx, page.SetDocumentContent, page.SetDocumentContentParams{FrameID: frame.ID, HTML: a.HTML})
 	}),
 
 	"url":     read(func(s *session, _ args) any { return run(s.ctx, chromedp.Location()) }),
