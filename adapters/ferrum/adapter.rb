@@ -101,12 +101,6 @@ module Adapter
     # A target is announced before its session is.
     def page_of(target) = eventually { target.session_id } && target.page
 
-    def enter_frame(s, selector)
-      node = first(s, selector)
-      remote = context(s).targets[node.frame_id] # a frame in another process is a target
-      s.frame = remote ? page_of(remote).main_frame : eventually { node.frame }
-    end
-
     def aim(s, page)
       s.page = page
       s.frame = page.main_frame
@@ -185,7 +179,7 @@ module Adapter
     click_at: ->(s, x:, y:) { s.page.mouse.click(x:, y:) },
     double_click: ->(s, selector:) { reach(s, selector).click(mode: :double) },
     right_click: ->(s, selector:) { reach(s, selector).click(mode: :right) },
-    hover: ->(s, selector:) { s.frame.page.mouse.move(**point(reach(s, selector))) },
+    hover: ->(s, selector:) { s.page.mouse.move(**point(reach(s, selector))) },
     drag: ->(s, selector:, target:) { drag(s, selector, target) },
     wheel: lambda { |s, x:, y:, delta:|
       s.page.command("Input.dispatchMouseEvent", type: "mouseWheel", x:, y:, deltaX: 0, deltaY: delta)
@@ -208,7 +202,7 @@ module Adapter
     wait_until: ->(s, expression:) { wait_until(s, expression) },
     wait_url: ->(s, text:) { eventually { s.page.current_url.include?(text) } },
 
-    enter_frame: ->(s, selector:) { enter_frame(s, selector) },
+    enter_frame: ->(s, selector:) { s.frame = eventually { first(s, selector).frame } },
     leave_frames: ->(s) { aim(s, s.page) },
     new_tab: ->(s, url:) { adopt(s, context(s).create_target) && s.page.go_to(url) },
     click_popup: ->(s, selector:) { click_popup(s, selector) },

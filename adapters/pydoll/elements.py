@@ -8,16 +8,17 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 from pydoll.browser.tab import Tab
-from pydoll.commands import AccessibilityCommands, DomCommands
+from pydoll.commands import AccessibilityCommands, DomCommands, InputCommands
 from pydoll.constants import Key
 from pydoll.elements.web_element import WebElement
-from pydoll.protocol.input.types import KeyModifier, MouseButton
+from pydoll.protocol.input.types import KeyEventType, KeyModifier, MouseButton
 
 from idioms import PATIENCE_SECONDS, then, until
 from protocol import first_exposed, middle
 from session import Session
 
 MODIFIERS = {"": None, "Shift": KeyModifier.SHIFT, "Control": KeyModifier.CTRL}
+ENTER: dict[str, Any] = {"key": "Enter", "code": "Enter", "windows_virtual_key_code": 13}
 
 
 async def texts(s: Session, selector: str) -> list[str]:
@@ -62,6 +63,9 @@ async def press(s: Session, key: str) -> None:
     modifier, _, name = key.rpartition("+")
     if len(key) == 1:
         await s.tab.keyboard.type_text(key)
+    elif key == "Enter":  # pydoll's own carries no text, so it would submit no form
+        await s.send(InputCommands.dispatch_key_event(KeyEventType.KEY_DOWN, text="\r", **ENTER))
+        await s.tab.keyboard.up(Key.ENTER)
     else:
         await s.tab.keyboard.press(Key[name.upper()], MODIFIERS[modifier])
 
@@ -69,7 +73,9 @@ async def press(s: Session, key: str) -> None:
 async def fill(s: Session, selector: str, text: str) -> None:
     element = await s.first(selector)
     await element.clear()
-    await element.insert_text(text)
+    # `insert_text` only assigns the value, which a controlled input ignores.
+    await element.focus()
+    await s.tab.keyboard.type_text(text.replace("\n", "\r"))
 
 
 async def select(s: Session, selector: str, value: str) -> None:

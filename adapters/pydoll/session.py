@@ -55,13 +55,13 @@ class Session:
         if self.scope is self.tab:
             return _value(await self.tab.execute_script(expression, return_by_value=True, await_promise=True))
         # pydoll's handles in a frame belong to an isolated world. A node that is resolved anew belongs to the page's.
-        root: Any = await self.first("html")
-        handle = (await root.execute_script("return this"))["result"]["result"]["objectId"]
-        node = (await root.execute_command(DomCommands.describe_node(object_id=handle)))["result"]["node"]
-        resolved = await root.execute_command(DomCommands.resolve_node(backend_node_id=node["backendNodeId"]))
+        inside: Any = await self.first("*")
+        handle = (await inside.execute_script("return this"))["result"]["result"]["objectId"]
+        node = (await inside.execute_command(DomCommands.describe_node(object_id=handle)))["result"]["node"]
+        resolved = await inside.execute_command(DomCommands.resolve_node(backend_node_id=node["backendNodeId"]))
         function, handle = f"() => ({expression}\n)", resolved["result"]["object"]["objectId"]
         call = RuntimeCommands.call_function_on(function, handle, return_by_value=True, await_promise=True)
-        return _value(await root.execute_command(call))
+        return _value(await inside.execute_command(call))
 
 
 def _value(response: Any) -> Any:
