@@ -45,6 +45,10 @@ class AdapterBuild:
         return self._kind.pin(self.driver.folder, self.driver.package)
 
     @property
+    def pinned_in(self) -> str:
+        return f"adapters/{self.driver.name}/{self._kind.manifest}"
+
+    @property
     def targets(self) -> list[Path]:
         copies = [self._copy_of(path) for path in self._sources()]
         return copies + ([self.compiled] if self.compiled else [])

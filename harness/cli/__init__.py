@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import audit, bundle, doctor, doit, engines, listing, report, run, store, teeth, validate
+from harness.cli import audit, bundle, doctor, doit, engines, listing, report, reproduce, run, store, teeth, validate
 from harness.errors import UsageError
 from harness.workspace import Workspace
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for verb in (doctor.doctor, validate.validate, run.run, report.report, teeth.teeth, audit.audit, bundle.bundle):
     app.command()(verb)
+app.command()(reproduce.reproduce)
 app.command("list")(listing.list_tasks)
 app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
 app.add_typer(engines.app, name="engines")

@@ -23,6 +23,11 @@ UNSUPPORTED_CODES = (-32601, "unknown command", "unknown method", "unsupported o
 _TEXT_ARGUMENTS = {"text", "value", "body", "name", "key", "html", "expression", "username", "password"}
 
 
+def arguments(step: Step, site: Site) -> dict[str, Any]:
+    args = {name: fill(template, site) for name, template in step.args.items()}
+    return args | {name: as_text(args[name]) for name in _TEXT_ARGUMENTS & args.keys()}
+
+
 class Walk:
     """One pass through a task's steps. It knows where it stands, so that a failure can name the step."""
 
@@ -72,8 +77,7 @@ class Walk:
                     await self._take(inner)
             return
         self._deadline.restart()
-        args = {name: fill(template, self._site) for name, template in step.args.items()}
-        args |= {name: as_text(args[name]) for name in _TEXT_ARGUMENTS & args.keys()}
+        args = arguments(step, self._site)
         self.step, self._waiting, self._unmet = label(step), (step.op, args), None
         pause = 0.002
         while True:

@@ -1,0 +1,138 @@
+"""The harness beside a bare warm loop and a process-per-attempt loop, on the same passing tasks.
+
+python -m benchmarks.speed [--engines LIST] [--drivers LIST] [--tasks N] [--rounds N] [--seed TEXT]
+
+All three run one attempt at a time against an engine that stays up, and take turns round by round. The harness's time
+includes its site, identity gate, checks and rows. The two loops get their sites for free.
+"""
+
+import argparse
+import asyncio
+import dataclasses
+import json
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks import bare
+from harness.build.describing import describe
+from harness.build.planning import Prepared, prepare
+from harness.build.running import fill_run
+from harness.corpus.select import Selection
+from harness.corpus.task import Task
+from harness.drivers.catalogue import RAW_CDP, drivers
+from harness.drivers.vocabulary import HARNESS
+from harness.drivers.worker import Worker
+from harness.reporting.terminal import table
+from harness.runner.rig import open_rig
+from harness.runner.seat import Seat
+from harness.runner.steps import arguments
+from harness.site.server import Site
+from harness.store.manifest import Parameters
+from harness.store.rows import Row
+from harness.workspace import Workspace
+
+
+def is_straight(task: Task) -> bool:
+    """Whether a loop that reads no answer can perform the task."""
+    steps = task.source.steps
+    reads_back = any(step.save or step.eventually or step.fails or step.steps or "where" in step.args for step in steps)
+    names_page = any(name in repr(steps) for name in ("{target_id}", "{session_id}"))
+    return not (
+        reads_back or names_page or task.source.definition.browser_wide or task.source.operations & set(HARNESS)
+    )
+
+
+def narrowed(prepared: Prepared, tasks: Sequence[Task], k: int) -> Prepared:
+    parameters = prepared.plan.parameters.model_copy(update={"k": k})
+    return dataclasses.replace(prepared, plan=dataclasses.replace(prepared.plan, tasks=tasks, parameters=parameters))
+
+
+def harness(prepared: Prepared) -> tuple[float, list[Row]]:
+    """Seconds for each attempt after the first, which pays for the launch."""
+    ends: list[float] = []
+    run = describe(prepared, "speed")
+    with tempfile.TemporaryDirectory() as directory:
+        fill_run(Path(directory), run, prepared.plan, {}, lambda *_: ends.append(time.perf_counter()))
+    return (ends[-1] - ends[0]) / max(len(ends) - 1, 1), run.rows
+
+
+async def loop(prepared: Prepared, *, cold: bool) -> float:
+    plan, seconds = prepared.plan, []
+    engine, driver = plan.parameters.engines[0], plan.tasks[0].driver
+    async with open_rig(plan.equipment) as rig, Seat(rig, driver, engine) as seat:
+        await rig.identify(engine)
+        endpoint, warm = seat.endpoint(await seat.prepare(fresh=False)), seat.worker or bare.raw_link(rig.http)
+        for attempt in plan.attempts:
+            async with Site(attempt.task.source, attempt.seed, plan.equipment.packages, rig.nursery) as site:
+                operations = [(step.op, arguments(step, site)) for step in attempt.task.source.steps]
+                started = time.perf_counter()
+                if not cold:
+                    await bare.attempt(warm, endpoint, operations)
+                elif driver == RAW_CDP:
+                    job = json.dumps([endpoint.http, endpoint.ws, operations])
+                    if await (await asyncio.create_subprocess_exec(sys.executable, "-m", bare.__name__, job)).wait():
+                        raise RuntimeError(f"{attempt.task.id} failed in a process of its own")
+                else:
+                    worker = await Worker.start(plan.equipment.adapters[driver], rig.nursery)
+                    await bare.attempt(worker, endpoint, operations)
+                    await worker.stop()
+                seconds.append(time.perf_counter() - started)
+    return statistics.fmean(seconds[1:])
+
+
+def compare(engine: str, driver: str, options: argparse.Namespace) -> list[float] | None:
+    """Median milliseconds for an attempt: in the harness, the bare loop, and a process of its own."""
+    subset = drivers()[driver].subset if driver in drivers() else f"l1.{driver}"
+    prepared = prepare(
+        Workspace(Path.cwd()), Parameters(selection=Selection(subsets=[subset]), engines=[engine], jobs=1)
+    )
+    straight = [task for task in prepared.plan.tasks if is_straight(task)]
+    random.Random(options.seed).shuffle(straight)
+    tasks: list[Task] = []
+    for start in range(0, 3 * options.tasks, options.tasks):
+        if len(tasks) < options.tasks:
+            batch = straight[start : start + options.tasks]
+            rows = harness(narrowed(prepared, batch, 1))[1]
+            tasks += [task for task, row in zip(batch, rows, strict=True) if not (row.failure or row.first_outcome)]
+    if len(tasks := tasks[: options.tasks]) < 2:
+        return None
+    # A light engine's attempts are too short to time singly.
+    warm, cold = narrowed(prepared, tasks, 1 if engine == "chrome" else 4), narrowed(prepared, tasks, 1)
+    rounds = [
+        (harness(warm)[0], asyncio.run(loop(warm, cold=False)), asyncio.run(loop(cold, cold=True)))
+        for _ in range(options.rounds)
+    ]
+    return [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
+
+
+def line(engine: str, driver: str, own: float, warm: float, cold: float) -> list[str]:
+    return [engine, driver, f"{own:.1f}", f"{warm:.1f}", f"{cold:.0f}", f"{own / warm:.2f}x", f"{cold / own:.1f}x"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--engines", default="chrome,lightpanda")
+    parser.add_argument("--drivers", default=",".join([RAW_CDP, *drivers()]))
+    parser.add_argument("--tasks", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seed", default="speed")
+    options = parser.parse_args()
+    rows = [["engine", "driver", "harness ms", "bare ms", "process ms", "time vs bare", "rate vs process"]]
+    for engine in options.engines.split(","):
+        times = {driver: compare(engine, driver, options) for driver in options.drivers.split(",")}
+        rows += [
+            line(engine, name, *own) if own else [engine, name, "no passing task", *[""] * 4]
+            for name, own in times.items()
+        ]
+        if timed := list(filter(None, times.values())):
+            rows.append(line(engine, "all", *map(statistics.fmean, zip(*timed, strict=True))))
+    print(table(rows))
+
+
+if __name__ == "__main__":
+    main()
