@@ -263,10 +263,13 @@ export const operations = {
 
   async enter_frame(session, { selector }) {
     const { node } = await onNode(session.frame, selector, "DOM.describeNode");
-    // A frame in another process shows no document here, and is a target of its own.
-    session.frame = node.contentDocument
-      ? { cdp: session.frame.cdp, frameId: node.frameId, document: node.contentDocument.backendNodeId }
-      : { cdp: await attach(session, node.frameId) };
+    if (node.contentDocument) {
+      session.frame = { cdp: session.frame.cdp, frameId: node.frameId, document: node.contentDocument.backendNodeId };
+      return;
+    }
+    // A frame in another process shows no document here. It is a target of its own, once it has been listed.
+    await session.browser.send("Target.getTargets");
+    session.frame = { cdp: await attach(session, node.frameId) };
   },
   leave_frames(session) {
     session.frame = { cdp: session.cdp };
