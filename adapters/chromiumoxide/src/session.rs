@@ -21,12 +21,13 @@ use worker_loop::{Args, Error, Result};
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What CDP answers to a command whose document went away under it.
-const NAVIGATED: [&str; 6] = [
+const NAVIGATED: [&str; 7] = [
     "context was destroyed",
     "Cannot find context",
     "Cannot find default execution context",
     "target navigated",
     "Could not find node with given id",
+    "No node with given id found",
     "does not belong to the document",
 ];
 
