@@ -2,8 +2,8 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,8 +106,11 @@ var operations = map[string]operation{
 		return run(s.scope, chromedp.TextContent(chromedp.Search(a.XPath)))
 	}),
 	"shadow_text": read(func(s *session, a args) any {
-		root := s.first(a.Host).ShadowRoots[0]
-		return run(s.scope, chromedp.TextContent(css(a.Selector), chromedp.FromNode(root)))
+		roots := s.first(a.Host).ShadowRoots
+		if len(roots) == 0 {
+			panic(errors.New("the host has no shadow root"))
+		}
+		return run(s.scope, chromedp.TextContent(css(a.Selector), chromedp.FromNode(roots[0])))
 	}),
 	"evaluate": read(func(s *session, a args) any {
 		if frame := s.frame(); frame != nil {
@@ -130,9 +133,7 @@ var operations = map[string]operation{
 		matches := run(s.scope, chromedp.Nodes(chromedp.Search(worker.TextXPath(a.Text))))
 		run(s.scope, chromedp.MouseClickNode(matches[0]))
 	}),
-	"click_role": act(func(s *session, a args) {
-		run(s.scope, chromedp.Click(a.Role+" "+a.Name, s.within(), byRole(a.Role, a.Name)))
-	}),
+	"click_role":   act(clickRole),
 	"click_at":     act(func(s *session, a args) { run(s.ctx, chromedp.MouseClickXY(a.X, a.Y)) }),
 	"double_click": query(chromedp.DoubleClick[css]),
 	"right_click": act(func(s *session, a args) {
@@ -315,18 +316,19 @@ var operations = map[string]operation{
 	"pdf":                read(func(s *session, _ args) any { return run(s.ctx, chromedp.PrintToPDF()) }),
 }
 
-func byRole(role, name string) chromedp.QueryOption {
-	return chromedp.ByFunc(func(ctx context.Context, _ *chromedp.Target, root *chromedp.Node) ([]cdp.NodeID, error) {
-		query := accessibility.QueryAXTreeParams{BackendNodeID: root.BackendNodeID, Role: role, AccessibleName: name}
-		for _, node := range call(ctx, accessibility.QueryAXTree, query).Nodes {
-			if !node.Ignored {
-				found := []cdp.BackendNodeID{node.BackendDOMNodeID}
-				push := dom.PushNodesByBackendIDsToFrontendParams{BackendNodeIDs: found}
-				return call(ctx, dom.PushNodesByBackendIDsToFrontend, push).NodeIDs, nil
-			}
+// chromedp has no query by role, and the protocol's gives a backend node, which its actions do not take.
+func clickRole(s *session, a args) {
+	root := s.first("html").BackendNodeID
+	query := accessibility.QueryAXTreeParams{BackendNodeID: root, Role: a.Role, AccessibleName: a.Name}
+	for _, node := range call(s.scope, accessibility.QueryAXTree, query).Nodes {
+		if id := node.BackendDOMNodeID; !node.Ignored {
+			call(s.scope, dom.ScrollIntoViewIfNeeded, dom.ScrollIntoViewIfNeededParams{BackendNodeID: id})
+			quad := call(s.scope, dom.GetContentQuads, dom.GetContentQuadsParams{BackendNodeID: id}).Quads[0]
+			run(s.scope, chromedp.MouseClickXY((quad[0]+quad[4])/2, (quad[1]+quad[5])/2))
+			return
 		}
-		return nil, nil
-	})
+	}
+	panic(chromedp.ErrNoResults)
 }
 
 func quote(text string) string {
