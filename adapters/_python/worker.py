@@ -14,7 +14,7 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from pathlib import Path
 from threading import Thread
@@ -52,6 +52,15 @@ async def on_thread(call: Callable[[], object]) -> object:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
 
 
+async def bounded(work: Awaitable[object]) -> object:
+    """Unlike `wait_for`, this does not wait for the cancelled work to tidy up, which may hang in its turn."""
+    task = asyncio.ensure_future(work)
+    await asyncio.wait([task], timeout=CLOSE_SECONDS)
+    if task.cancel():
+        raise TimeoutError("The engine did not answer while the driver was closing.")
+    return task.result()
+
+
 async def serve(adapter: ModuleType) -> None:
     channel = socket.socket(fileno=int(os.environ["HBENCH_CHANNEL"]))
     channel.set_inheritable(False)
@@ -65,8 +74,8 @@ async def serve(adapter: ModuleType) -> None:
 
     async def answer(session: object, id: int, op: str, args: dict[str, Any]) -> None:
         try:
-            async with asyncio.timeout(CLOSE_SECONDS if op == "close" else None):
-                value = await perform(functools.partial(table[op], session, **args))
+            work = perform(functools.partial(table[op], session, **args))
+            value = await (bounded(work) if op == "close" else work)
             send(id=id, value=None if op in adapter.ACTIONS else value)
         except Exception as error:
             send(id=id, error={"message": f"{type(error).__name__}: {error}", "code": adapter.error_code(error)})

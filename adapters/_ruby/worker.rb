@@ -3,7 +3,6 @@
 # The worker loop of every Ruby adapter. docs/adding-a-driver.md describes the channel.
 
 require "json"
-require "timeout"
 require File.expand_path(ARGV.fetch(0))
 
 # `close` must answer within two seconds, and no driver bounds its own wait for an engine that hangs.
@@ -17,10 +16,19 @@ def reply(**message)
   Thread.handle_interrupt(Object => :never) { CHANNEL.write(line) }
 end
 
+# Unlike `Timeout`, this does not wait for the work's `ensure`, which may hang in its turn.
+def bounded(&)
+  work = Thread.new(&)
+  work.report_on_exception = false
+  work.join(CLOSE_SECONDS) ? work.value : raise("The engine did not answer while the driver was closing.")
+ensure
+  work.kill
+end
+
 def perform(op, session, args)
   case op
   when "connect" then Adapter.connect(session, **args)
-  when "close" then Timeout.timeout(CLOSE_SECONDS) { Adapter.close(session) }
+  when "close" then bounded { Adapter.close(session) }
   else Adapter::OPERATIONS.fetch(op.to_sym).call(session, **args)
   end
 end

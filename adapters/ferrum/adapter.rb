@@ -20,7 +20,7 @@ module Adapter
     end
 
     def close(s)
-      s.contexts.each(&:dispose)
+      s.contexts.each(&:dispose) if connected?(s)
       nil
     ensure
       s.browser&.quit
@@ -29,6 +29,9 @@ module Adapter
     def error_code(error) = (error.code if error.is_a?(Ferrum::BrowserError))
 
     private
+
+    # Ferrum waits out its timeout for an answer even on a closed socket, and has no public way to ask.
+    def connected?(s) = s.browser && !s.browser.client.instance_variable_get(:@ws).messages.closed?
 
     # Ferrum has no waits of its own: its users poll.
     def eventually
