@@ -72,7 +72,7 @@ async function adopt(session, { targetId, browserContextId }) {
   aim(session, tab);
 }
 
-// A frame is the session that holds it and, unless it is that session's root, its id and its document's node.
+// A frame is the session that holds it and, unless it is that session's root, its id.
 function aim(session, tab) {
   Object.assign(session, tab, { frame: { cdp: tab.cdp } });
 }
@@ -112,18 +112,18 @@ function unwrap({ result, exceptionDetails }) {
 }
 
 async function evaluate({ cdp, frameId }, expression, returnByValue = true) {
-  const contextId = frameId && cdp.worlds.get(frameId);
+  const contextId = frameId && (await until(() => cdp.worlds.get(frameId)));
   const result = unwrap(
     await cdp.send("Runtime.evaluate", { expression, contextId, returnByValue, awaitPromise: true }),
   );
   return returnByValue ? result.value : { objectId: result.objectId };
 }
 
-async function documentOf({ cdp, document }) {
+async function documentOf(frame) {
+  const { cdp, frameId } = frame;
   const { root } = await cdp.send("DOM.getDocument", { depth: 0 });
-  if (!document) return root.nodeId;
-  const { nodeIds } = await cdp.send("DOM.pushNodesByBackendIdsToFrontend", { backendNodeIds: [document] });
-  return nodeIds[0];
+  if (!frameId) return root.nodeId;
+  return (await cdp.send("DOM.requestNode", await evaluate(frame, "document", false))).nodeId;
 }
 
 async function find(frame, selector) {
@@ -263,13 +263,11 @@ export const operations = {
 
   async enter_frame(session, { selector }) {
     const { node } = await onNode(session.frame, selector, "DOM.describeNode");
-    if (node.contentDocument) {
-      session.frame = { cdp: session.frame.cdp, frameId: node.frameId, document: node.contentDocument.backendNodeId };
-      return;
-    }
-    // A frame in another process shows no document here. It is a target of its own, once it has been listed.
-    await session.browser.send("Target.getTargets");
-    session.frame = { cdp: await attach(session, node.frameId) };
+    // A frame in another process is a target of its own.
+    const { targetInfos } = await session.browser.send("Target.getTargets");
+    session.frame = targetInfos.some(({ targetId }) => targetId === node.frameId)
+      ? { cdp: await attach(session, node.frameId) }
+      : { cdp: session.frame.cdp, frameId: node.frameId };
   },
   leave_frames(session) {
     session.frame = { cdp: session.cdp };
