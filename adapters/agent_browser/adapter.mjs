@@ -28,7 +28,7 @@ export async function connect(session, { ws }) {
     if (before.tabs.length === 1 && before.tabs[0].url === "about:blank") return before.tabs[0];
     throw error;
   });
-  session.tabs = [(session.tab = targetId)];
+  session.tabs = [targetId];
   const [user_agent, ...size] = await evaluate(session, "[navigator.userAgent, self.innerWidth, self.innerHeight]");
   session.size = size;
   return { user_agent };
@@ -41,10 +41,12 @@ export async function close(session) {
   try {
     await idle();
     if (!foreign || !(await listens(ws))) return;
-    const opened = (await listTabs({ flags })).filter((tab) => !foreign.includes(tab));
-    const commands = opened.map((tab) => ["tab", "close", tab]);
+    const tabs = await tabIds({ flags });
+    const commands = [...tabs].filter(([tab]) => !foreign.includes(tab)).map(([, id]) => ["tab", "close", id]);
     // `set viewport` also resizes the window, which later tabs share.
-    if (RESIZES.test(settings)) commands.unshift(["tab", session.tabs[0]], ["set", "viewport", ...session.size]);
+    if (RESIZES.test(settings)) {
+      commands.unshift(["tab", tabs.get(session.tabs[0])], ["set", "viewport", ...session.size]);
+    }
     if (commands.length) await batch({ flags }, ...commands);
   } finally {
     if (LASTING.test(settings)) stop();
@@ -71,7 +73,11 @@ const quote = JSON.stringify;
 const query = (selector) => `.querySelector(${quote(selector)})`;
 const script = (source) => ["eval", "--base64", Buffer.from(source).toString("base64")];
 const evaluate = async (session, source) => (await batch(session, script(source)))[0].result;
-const listTabs = async (session) => (await read("tabs", session, "tab", "list")).map(({ targetId }) => targetId);
+
+// The daemon's own tab ids change when it reconnects, and it takes an engine's id only in the form of Chrome's.
+const tabIds = async (session) =>
+  new Map((await read("tabs", session, "tab", "list")).map(({ targetId, tabId }) => [targetId, tabId]));
+const listTabs = async (session) => [...(await tabIds(session)).keys()];
 
 async function until(probe) {
   for (;;) {
@@ -92,7 +98,7 @@ async function adopt(session, tab) {
   await switchTo(session, tab);
 }
 
-const switchTo = (session, tab) => act(session, "tab", (session.tab = tab));
+const switchTo = async (session, tab) => act(session, "tab", (await tabIds(session)).get(tab));
 
 // A snapshot does not say which element a ref stands for, so the attributes that name an iframe are compared.
 async function frameRef(session, selector) {
@@ -195,7 +201,7 @@ export const operations = {
   // `tab new URL` does not wait for the load.
   async new_tab(session, { url }) {
     const [{ targetId }] = await batch(session, ["tab", "new"], ["open", url]);
-    session.tabs.push((session.tab = targetId));
+    session.tabs.push(targetId);
   },
   async click_popup(session, { selector }) {
     const before = await listTabs(session);
@@ -205,13 +211,13 @@ export const operations = {
   },
   switch_tab: (session, { index }) => switchTo(session, session.tabs[index]),
   async close_tab(session) {
-    await run(session, "tab", "close", session.tab);
-    session.tabs = session.tabs.filter((tab) => tab !== session.tab);
+    const [{ tabs }] = await batch(session, ["tab", "list"], ["tab", "close"]);
+    session.tabs = session.tabs.filter((tab) => tab !== tabs.find(({ active }) => active).targetId);
     await switchTo(session, session.tabs[0]);
   },
   async new_context(session) {
     const [, { tabs }] = await batch(session, ["window", "new"], ["tab", "list"]);
-    session.tabs.push((session.tab = tabs.find(({ active }) => active).targetId));
+    session.tabs.push(tabs.find(({ active }) => active).targetId);
   },
 
   async click_dialog(session, { selector, accept, text }) {
@@ -231,8 +237,9 @@ export const operations = {
   async init_script(session, { script: source }) {
     const path = join(tmpdir(), `init-${session.flags.length}.js`);
     await writeFile(path, source);
+    // The first command with the new flag reconnects, and the daemon returns to the tab that it was on.
     session.flags.push("--init-script", path);
-    await switchTo(session, session.tab);
+    await listTabs(session);
   },
 
   mock: (session, { url, body }) => act(session, "network", "route", url, "--body", body),
