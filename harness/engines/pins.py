@@ -35,6 +35,7 @@ class Engine:
         if self.pin.launch is not None:
             return self.pin.launch
         offered = ask(self.name, self.binary, profile.help_arguments) if profile.optional_arguments else ""
+        offered += " {profile}"
         optional = [group for group in profile.optional_arguments if all(word in offered for word in group)]
         as_root = profile.root_arguments if os.geteuid() == 0 else []
         return [*as_root, *profile.arguments, *(word for group in optional for word in group)]

@@ -76,7 +76,8 @@ def _controlled(source: Source) -> Source | None:
         return None
     steps = list(definition.steps) or [Step.model_validate({"op": "goto", "url": "{site}/"})]
     if control.remove:
-        steps.insert(0, Step.model_validate({"op": "send", "method": _REMOVAL, "params": {"source": control.remove}}))
+        removal = [("Page.enable", {}), (_REMOVAL, {"source": control.remove})]
+        steps[:0] = [Step.model_validate({"op": "send", "method": name, "params": given}) for name, given in removal]
     replaced = {*control.pages, *(route.path for route in control.routes), *([] if control.page is None else ["/"])}
     return _changed(
         source,
