@@ -134,7 +134,8 @@ export const operations = {
     return requests.findLast((request) => request.url === page.url)?.status;
   },
   goto_idle: (session, { url }) => batch(session, ["open", url], ["wait", "--load", "networkidle"]).then(nothing),
-  reload: (session) => act(session, "reload"),
+  // The `reload` command listens for `load` only after asking. It misses a fast engine's, and then waits ten seconds.
+  reload: (session) => navigateBy(session, "eval", "location.reload()"),
   back: (session) => navigateBy(session, "back"),
   forward: (session) => navigateBy(session, "forward"),
   set_content: (session, { html }) =>
