@@ -8,14 +8,31 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import audit, bundle, doctor, doit, engines, listing, report, reproduce, run, store, teeth, validate
+from harness.cli import (
+    audit,
+    bundle,
+    check,
+    diff,
+    doctor,
+    doit,
+    engines,
+    explain,
+    listing,
+    report,
+    reproduce,
+    run,
+    store,
+    teeth,
+    validate,
+)
 from harness.errors import UsageError
 from harness.workspace import Workspace
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for verb in (doctor.doctor, validate.validate, run.run, report.report, teeth.teeth, audit.audit, bundle.bundle):
     app.command()(verb)
-app.command()(reproduce.reproduce)
+for verb in (diff.diff, explain.explain, check.check, reproduce.reproduce):
+    app.command()(verb)
 app.command("list")(listing.list_tasks)
 app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
 app.add_typer(engines.app, name="engines")

@@ -1,28 +1,31 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
-from harness.cli.options import RunName
 from harness.errors import UsageError
 
 
 def report(
     context: Context,
-    run: RunName,
+    runs: Annotated[
+        list[str], Argument(metavar="RUN...", help="Run ids or directories. Several, oldest first, add the trend.")
+    ],
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help=".md or .html. Default: both, in reports/.")
     ] = None,
 ) -> None:
-    """Write a run's report."""
+    """Write a run's report. Given several runs, it is the last one's, with the trend across all."""
     from harness.files import write_atomically
     from harness.reporting.render import REPORT_SUFFIXES, render_report
     from harness.store.runs import find_run, read_run
 
     if output and output.suffix.lower() not in REPORT_SUFFIXES:
         raise UsageError(f"-o {output}: the name must end in .md or .html.")
-    directory = find_run(context.obj, run).resolve()
-    measured = read_run(directory)
-    for path in [output] if output else [context.obj.reports / f"{directory.name}{end}" for end in REPORT_SUFFIXES]:
-        write_atomically(path, render_report(measured, path.suffix.lower()))
+    directories = [find_run(context.obj, run).resolve() for run in runs]
+    *earlier, measured = map(read_run, directories)
+    # A run's own report stays as `audit` expects it.
+    stem = context.obj.reports / ("trends" if earlier else "") / directories[-1].name
+    for path in [output] if output else [Path(f"{stem}{suffix}") for suffix in REPORT_SUFFIXES]:
+        write_atomically(path, render_report(measured, path.suffix.lower(), earlier))
         print(context.obj.show(path))

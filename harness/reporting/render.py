@@ -1,46 +1,80 @@
-"""Reports, from a run and nothing else."""
+"""Reports, from runs and nothing else."""
 
+import base64
 import functools
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from harness.documents import as_json
-from harness.reporting import text
-from harness.reporting.terminal import first_non_passes
-from harness.scoring.scores import Scores, score
+from harness.reporting import commands, text
+from harness.reporting.view import View
+from harness.scoring.scores import score
 from harness.store.runs import SCORECARD, SCORES, Run
 
 REPORT_SUFFIXES = (".md", ".html")
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def _for_markdown(value: object) -> str:
+    return value if isinstance(value, text.Verbatim) else text.markdown(value)
+
+
+def _for_html(value: object) -> str:
+    return value if isinstance(value, Markup) else text.visible(value)
 
 
 @functools.cache
 def _templates(suffix: str) -> Environment:
     """Every value is escaped for its format."""
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=FileSystemLoader(_TEMPLATES),
         autoescape=suffix == ".html",
-        finalize=text.markdown if suffix == ".md" else None,
+        finalize=_for_html if suffix == ".html" else _for_markdown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["share"] = text.share
+    filters = (text.share, text.percent, text.counted, text.code, text.cell, text.clip)
+    environment.filters |= {each.__name__: each for each in filters} | {"number": "{:,}".format}
+    environment.globals |= {"explain_command": commands.explain_command, "rerun_options": commands.rerun_options}
+    if suffix == ".html":
+        environment.globals |= _page_parts()
     return environment
 
 
-def _render(template: str, run: Run, scores: Scores) -> str:
+def _page_parts() -> dict[str, object]:
+    from harness.reporting import charts
+    from harness.reporting.explorer import explorer_data
+
+    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("report.css", "report.js"))
+    return {
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "charts": charts,
+        "explorer_data": explorer_data,
+        "tasks_link": lambda **filters: f"#tasks?{urlencode(filters)}",
+    }
+
+
+def _render(template: str, view: View) -> str:
     page = _templates(Path(template).suffix).get_template(template)
-    return page.render(manifest=run.manifest, scores=scores, failures=first_non_passes(run))
+    return page.render(view=view, manifest=view.manifest, scores=view.scores)
 
 
-def render_report(run: Run, suffix: str) -> str:
-    return _render(f"report{suffix}", run, score(run))
+def render_report(run: Run, suffix: str, earlier: Sequence[Run] = ()) -> str:
+    """With `earlier` runs, oldest first, the report also shows the trend up to this one."""
+    return _render(f"report{suffix}", View(run, score(run), earlier))
 
 
 def render_all(run: Run) -> dict[str, str]:
     """All that follows from a run's rows, by file name: scores, scorecard, `report.md` and `report.html`."""
-    scores = score(run)
+    view = View(run, score(run))
     pages = [SCORECARD, *(f"report{suffix}" for suffix in REPORT_SUFFIXES)]
-    return {SCORES: as_json(scores)} | {name: _render(name, run, scores) for name in pages}
+    return {SCORES: as_json(view.scores)} | {name: _render(name, view) for name in pages}

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.reporting.text import printable, share
+from harness.reporting.text import clip, printable, share, visible
 from harness.scoring.scores import Scores
-from harness.store.rows import Row
+from harness.store.rows import Failure, Row
 from harness.store.runs import Run
 
 
@@ -18,16 +18,19 @@ def first_non_passes(run: Run) -> list[Row]:
     return list({(row.task_id, row.engine): row for row in reversed(run.rows) if row.failure}.values())[::-1]
 
 
+def failure_lines(failure: Failure) -> list[str]:
+    return [
+        f"step {failure.step_number}: {printable(failure.step)}",
+        f"expected: {clip(visible(failure.expected), 300)}",
+        f"seen:     {clip(visible(failure.seen), 300)}",
+    ]
+
+
 def non_passes(run: Run, limit: int) -> Iterator[str]:
     rows = first_non_passes(run)
     for row in rows[:limit]:
         assert row.failure
-        yield (
-            f"{row.measured}  {row.engine}  {row.task_id}\n"
-            f"    step {row.failure.step_number}: {printable(row.failure.step)}\n"
-            f"    expected: {printable(row.failure.expected)[:300]}\n"
-            f"    seen:     {printable(row.failure.seen)[:300]}"
-        )
+        yield "\n    ".join([f"{row.measured}  {row.engine}  {row.task_id}", *failure_lines(row.failure)])
     if len(rows) > limit:
         yield f"… and {len(rows) - limit:,} more, in the report"
 
