@@ -99,7 +99,7 @@ def _rubocop(session: nox.Session) -> None:
         install = ["apt-get", "-qq", "install", "--yes", "--no-install-recommends", "rubocop"]
         session.run(*install, env={"DEBIAN_FRONTEND": "noninteractive"}, silent=True)
     folders = [ADAPTERS / "_ruby", *(driver.folder for driver in drivers_of("ruby"))]
-    session.run("rubocop", "--cache", "false", "--config", ADAPTERS / "_ruby/.rubocop.yml", *folders)
+    session.run("rubocop", "--cache", "false", "--config", ADAPTERS / "_ruby/rubocop.yml", *folders)
 
 
 def _toolchain_session(toolchain: str) -> None:

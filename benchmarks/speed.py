@@ -66,10 +66,11 @@ async def loop(prepared: Prepared, *, cold: bool) -> float:
     engine, driver = plan.parameters.engines[0], plan.tasks[0].driver
     async with open_rig(plan.equipment) as rig, Seat(rig, driver, engine) as seat:
         await rig.identify(engine)
-        endpoint, warm = seat.endpoint(await seat.prepare(fresh=False)), seat.worker or bare.raw_link(rig.http)
+        process, warm = await seat.prepare(fresh=False), seat.worker or bare.raw_link(rig.http)
         for attempt in plan.attempts:
             async with Site(attempt.task.source, attempt.seed, plan.equipment.packages, rig.nursery) as site:
                 operations = [(step.op, arguments(step, site)) for step in attempt.task.source.steps]
+                endpoint = seat.endpoint(process, attempt.task.source.operations)
                 started = time.perf_counter()
                 if not cold:
                     await bare.attempt(warm, endpoint, operations)

@@ -151,6 +151,7 @@ def test_a_hand_edit_is_found_by_audit_and_undone_by_the_next_build(project):
 
 def test_a_killed_build_goes_on_with_the_remaining_attempts(project):
     project.forget_attempts()
+    shutil.rmtree(project.root / "tmp")  # npm keeps a cache there
     process = project.spawn("doit", "report:quick", env={"PATH": project.path})
     until(lambda: len(project.rows("quick")) >= 3)
     process.kill()

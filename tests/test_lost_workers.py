@@ -17,7 +17,7 @@ from harness.workspace import Workspace
 from tests.support import ROOT
 
 ADAPTER = """
-import os, psutil, socket, urllib.parse
+import os, psutil, socket, types, urllib.parse
 
 def connect(session, http, **_):
     address = urllib.parse.urlsplit(http)
@@ -30,7 +30,8 @@ def close(session):
     session.link.close()
 
 error_code = lambda error: None
-OPERATIONS = {"title": lambda session: os._exit(1) if session.fatal else "title"}
+Session, ACTIONS = types.SimpleNamespace, {}
+QUESTIONS = {"title": lambda session: os._exit(1) if session.fatal else "title"}
 """
 TASK = '[[task]]\nname = "own"\nabout = "Reads."\nsteps = [{ op = "title", equals = "title" }]'
 

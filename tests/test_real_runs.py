@@ -96,8 +96,8 @@ def test_a_driver_routed_to_another_browser_gives_infra(checkout, other):
             elsewhere = await launch(plan.equipment.engines[other], rig.nursery, rig.http)
 
             class Astray(Seat):
-                def endpoint(self, process):
-                    return dataclasses.replace(super().endpoint(process), http=elsewhere.http, ws=elsewhere.ws)
+                def endpoint(self, *arguments):
+                    return dataclasses.replace(super().endpoint(*arguments), http=elsewhere.http, ws=elsewhere.ws)
 
             async with Astray(rig, "puppeteer", "chrome") as seat:
                 outcome = await Confirmer(seat, plan.tasks[0].source, Slots(1).quiet_host).measure("seed")

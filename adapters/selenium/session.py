@@ -21,6 +21,12 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from idioms import PATIENCE_SECONDS, POLL_SECONDS
 
+NEED_BIDI = {
+    "authenticate", "block", "click_download", "extra_headers", "goto_status", "init_script", "mock", "new_context",
+    "rewrite", "screenshot_full", "set_color_scheme", "set_geolocation", "set_offline", "set_timezone",
+    "set_user_agent", "set_viewport", "watch_console", "watch_network",
+}  # fmt: skip
+
 
 class Session:
     driver: Remote
@@ -73,7 +79,9 @@ def bridge(chromedriver: str) -> ChromeService:
     return service
 
 
-def connect(s: Session, http: str, webdriver: str | None, chromedriver: str | None, **_: object) -> dict[str, str]:
+def connect(
+    s: Session, http: str, webdriver: str | None, chromedriver: str | None, operations: list[str], **_: object
+) -> dict[str, str]:
     if webdriver:
         address, options = webdriver, ArgOptions()
     elif chromedriver:
@@ -83,7 +91,9 @@ def connect(s: Session, http: str, webdriver: str | None, chromedriver: str | No
         options.debugger_address = urlsplit(http).netloc
     else:
         raise WebDriverException("The engine has no WebDriver address, and there is no chromedriver.")
-    options.enable_bidi = True
+    # As users do, only a script that needs BiDi asks for it: an engine or a bridge may refuse such a session.
+    if NEED_BIDI.intersection(operations):
+        options.enable_bidi = True
     options.unhandled_prompt_behavior = "ignore"
     options.timeouts = {"script": PATIENCE_SECONDS * 1000}
     direct = Proxy({"proxyType": ProxyType.DIRECT})

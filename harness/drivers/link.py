@@ -24,6 +24,8 @@ class Endpoint:
     ws: str
     webdriver: str | None = None
     chromedriver: str | None = None
+    operations: tuple[str, ...] = ()
+    """What the task will ask for, since some drivers must be told at the start what a script needs."""
 
 
 class Link(Protocol):

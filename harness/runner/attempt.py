@@ -50,7 +50,7 @@ async def try_once(
         process = await seat.prepare(fresh=fresh or alone)
         async with contextlib.AsyncExitStack() as stack:
             site = await stack.enter_async_context(Site(source, seed, seat.rig.equipment.packages, seat.rig.nursery))
-            endpoint = seat.endpoint(process)
+            endpoint = seat.endpoint(process, source.operations)
             if tap:
                 endpoint = await stack.enter_async_context(proxy(endpoint, tap, seat.rig.http))
             deadline = seat.deadline(source.definition.deadline_ms / 1000)

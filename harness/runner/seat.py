@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Iterable
 from typing import Self
 
 from harness.corpus.queries import query
@@ -62,9 +63,10 @@ class Seat:
             self.worker = await Worker.start(self.rig.equipment.adapters[self.driver], self.rig.nursery)
             self.seen_on_port = False
 
-    def endpoint(self, process: EngineProcess) -> Endpoint:
+    def endpoint(self, process: EngineProcess, operations: Iterable[str] = ()) -> Endpoint:
         native = self.rig.identities[self.engine].speaks_webdriver or not self.rig.bridge
-        return Endpoint(process.http, process.ws, process.http if native else None, self.rig.bridge)
+        webdriver = process.http if native else None
+        return Endpoint(process.http, process.ws, webdriver, self.rig.bridge, tuple(sorted(operations)))
 
     async def tidy(self) -> bool:
         """Close what the attempt opened. False if the engine can no longer be trusted to be clean."""
