@@ -1,10 +1,10 @@
 """`hbench explain`: one task again, on the engine and on a reference, and a script that shows the fault."""
 
 import asyncio
-import dataclasses
+import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,12 @@ from harness.build.recording import record
 from harness.corpus.select import Selection
 from harness.corpus.task import Task, label
 from harness.corpus.values import attempt_seed, fill_text, seeded_values
+from harness.drivers.catalogue import RAW_CDP
 from harness.engines.launch import launch
 from harness.errors import UsageError, unknown
 from harness.files import write_atomically
 from harness.reporting.explanation import explanation, in_words
+from harness.reporting.replay import Extent
 from harness.reporting.script import Setting, script
 from harness.reporting.text import clip, visible
 from harness.runner.plan import Plan
@@ -113,7 +115,7 @@ async def _replay(question: Question, result: Result, plan: Plan, seed: str) -> 
         workspace = plan.equipment.workspace
         path = question.output or workspace.reports / "explain" / f"{own.engine}-{task.id}.py"
         setting = await _setting(rig, task, seed, path.name, own, reference, divergence)
-        trial = await _shortest_script(rig, own, reference, divergence, setting)
+        trial = await _shortest_script(rig, own, reference, divergence, setting, is_raw=task.driver == RAW_CDP)
     write_atomically(path, trial.text)
     verdict = "shows the fault" if trial.confirmed else "is NOT confirmed to show the fault"
     return [
@@ -141,36 +143,36 @@ async def _setting(
 
 
 async def _shortest_script(
-    rig: Rig, own: Recording, reference: Recording, divergence: Divergence, setting: Setting
+    rig: Rig, own: Recording, reference: Recording, divergence: Divergence, setting: Setting, *, is_raw: bool
 ) -> _Trial:
     """A script counts only if it was seen to fail on the engine and to pass on the reference."""
-    if divergence.kind == "refused":
-        trial = await _try(rig, script(own, reference, divergence, setting, bare=True), own, reference)
-        # Out of its context, a command may be refused for another reason.
-        words = str(divergence.message.error).partition(":")[0]
-        if trial.confirmed and words in trial.outputs[own.engine]:
+    extents: list[Extent] = ["bare"] if divergence.kind == "refused" else []
+    extents += ["lean", "whole"] if own.protocol == reference.protocol and not is_raw else ["whole"]
+    # Out of its context, a command may be refused for another reason.
+    words = re.findall(r"\w+", str(divergence.message.error)[:100], re.ASCII) if divergence.kind == "refused" else []
+    *shorter, whole = dict.fromkeys(script(own, reference, divergence, setting, extent) for extent in extents)
+    for text in shorter:
+        if (trial := await _try(rig, text, own, reference, words)).confirmed:
             return trial
-    return await _try(rig, script(own, reference, divergence, setting, bare=False), own, reference)
+    return await _try(rig, whole, own, reference, [])
 
 
-async def _try(rig: Rig, text: str, own: Recording, reference: Recording) -> _Trial:
+async def _try(rig: Rig, text: str, own: Recording, reference: Recording, words: Sequence[str]) -> _Trial:
     status, output = await _run_script(rig, text, own.engine)
-    trial = _Trial(text, status == _SHOWS and output.startswith("The fault shows"), {own.engine: output})
-    if not trial.confirmed:
-        return trial
+    shows = status == _SHOWS and output.startswith("The fault shows") and all(word in output for word in words)
+    if not shows:
+        return _Trial(text, False, {own.engine: output})
     if own.protocol != reference.protocol:
-        return dataclasses.replace(
-            trial, outputs=trial.outputs | {reference.engine: f"not run: it has no {own.protocol} port"}
-        )
-    status, output = await _run_script(rig, text, reference.engine)
-    return _Trial(text, status == _DOES_NOT_SHOW, trial.outputs | {reference.engine: output})
+        return _Trial(text, True, {own.engine: output, reference.engine: f"not run: it has no {own.protocol} port"})
+    status, theirs = await _run_script(rig, text, reference.engine, "--reference")
+    return _Trial(text, status == _DOES_NOT_SHOW, {own.engine: output, reference.engine: theirs})
 
 
-async def _run_script(rig: Rig, text: str, engine: str) -> tuple[int | None, str]:
+async def _run_script(rig: Rig, text: str, engine: str, *options: str) -> tuple[int | None, str]:
     """On a new engine process, and in a Python that sees no package."""
     process, directory = await launch(rig.equipment.engines[engine], rig.nursery, rig.http), rig.nursery.new_directory()
     write_atomically(file := directory / "script.py", text)
-    child = await rig.nursery.spawn([sys.executable, "-I", "-S", str(file), process.http], directory, {})
+    child = await rig.nursery.spawn([sys.executable, "-I", "-S", str(file), process.http, *options], directory, {})
     await asyncio.wait([child.exited], timeout=_SCRIPT_SECONDS)
     status = child.exited.result() if child.exited.done() else None
     await asyncio.gather(child.kill(), process.child.kill())

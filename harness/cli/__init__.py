@@ -31,8 +31,8 @@ from harness.workspace import Workspace
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for verb in (doctor.doctor, validate.validate, run.run, report.report, teeth.teeth, audit.audit, bundle.bundle):
     app.command()(verb)
-for verb in (diff.diff, explain.explain, check.check, reproduce.reproduce):
-    app.command()(verb)
+for reader in (diff.diff, explain.explain, check.check, reproduce.reproduce):
+    app.command()(reader)
 app.command("list")(listing.list_tasks)
 app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
 app.add_typer(engines.app, name="engines")

@@ -48,9 +48,11 @@ def _svg(chart: Any, height: int, description: str) -> Markup:
     return Markup(ElementTree.tostring(root, "unicode"))
 
 
-def _line(rates: Sequence[float], labels: dict[int, str], name: str | None, description: str) -> Markup:
+def _line(
+    rates: Sequence[float], labels: dict[int, str], name: str | None, description: str, margin: float = 0
+) -> Markup:
     chart, points = leather.Chart(), list(enumerate(rates))
-    chart.add_x_scale(-0.4, len(rates) - 0.6)
+    chart.add_x_scale(-margin, len(rates) - 1 + margin)
     chart.add_y_scale(0, 100)
     chart.add_x_axis(list(labels), lambda value, *_: labels[value], name)
     chart.add_y_axis(**_PERCENTS)
@@ -86,4 +88,4 @@ def trend_chart(engine: str, points: Sequence[Point]) -> Markup:
     shown = range(len(points) - 1, -1, -((len(points) + 3) // 4))
     labels = {index: clip(names[index], 10) for index in reversed(shown)}
     description = ", ".join(f"{name} {percent(point.tally)}" for name, point in zip(names, points, strict=True))
-    return _line([_rate(point.tally) for point in points], labels, None, description)
+    return _line([_rate(point.tally) for point in points], labels, None, description, margin=0.4)

@@ -1,9 +1,12 @@
 """The expectations file: TOML, with one line for each task, so that a change reads well in a pull request."""
 
+import contextlib
+import re
 from pathlib import Path
 from typing import Any
 
-import tomlkit
+import tomli
+import tomli_w
 from pydantic import Field, field_validator
 
 from harness.documents import FORMAT_VERSION, Stored, parse, read_toml
@@ -14,6 +17,8 @@ from harness.scoring.expectations import Expectations, Expected
 _HEADER = f"""# What `hbench check` expects: "pass", "fail", or "flaky" for either. --update keeps comments.
 format_version = {FORMAT_VERSION}
 """
+
+_LINE = re.compile(r"""((?:"[^"]*"|'[^']*'|[^#"'])*?)(\s*#.*)?""")
 
 
 class _File(Stored):
@@ -35,15 +40,32 @@ def read_expectations(path: Path) -> Expectations:
 
 
 def write_expectations(path: Path, expectations: Expectations) -> None:
-    """Lines that stay true are left as they are."""
-    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else _HEADER)
-    engines = document.setdefault("engines", tomlkit.table(is_super_table=True))
-    for engine in engines.keys() - expectations.keys():
-        del engines[engine]
-    for engine, tasks in expectations.items():
-        table = engines.setdefault(engine, tomlkit.table())
-        earlier = table.unwrap()
-        for task in earlier.keys() - tasks.keys():
-            del table[task]
-        table.update({task: expected for task, expected in tasks.items() if earlier.get(task) != expected})
-    write_atomically(path, tomlkit.dumps(document))
+    """Sorted, so that two branches seldom conflict. A comment stays with its line."""
+    comments = _comments(path.read_text("utf-8-sig") if path.exists() else _HEADER)
+
+    def commented(line: str, *key: str) -> str:
+        above, beside = comments.get(key, ("", ""))
+        return f"{above}{line.rstrip()}{beside}\n"
+
+    lines = [commented(f"format_version = {FORMAT_VERSION}", "", "format_version")]
+    for engine, tasks in sorted(expectations.items()):
+        lines += ["\n", commented(tomli_w.dumps({"engines": {engine: {}}}), engine)]
+        lines += [commented(tomli_w.dumps({task: tasks[task]}), engine, task) for task in sorted(tasks)]
+    write_atomically(path, "".join([*lines, comments[()][0]]))
+
+
+def _comments(text: str) -> dict[tuple[str, ...], tuple[str, str]]:
+    """The comments above and beside each engine's heading and each task. tomlkit is too slow for a whole corpus."""
+    comments: dict[tuple[str, ...], tuple[str, str]] = {}
+    engine = above = ""
+    for line in text.split("\n"):
+        if line.lstrip().startswith("#"):
+            above += f"{line}\n"
+        elif parts := _LINE.fullmatch(line):
+            with contextlib.suppress(ValueError):  # a layout of the user's own, such as an inline table
+                ((name, value),) = tomli.loads(parts[1]).items()
+                if name == "engines":
+                    (engine,) = value
+                comments[(engine,) if name == "engines" else (engine, name)] = above, parts[2] or ""
+                above = ""
+    return comments | {(): (above, "")}

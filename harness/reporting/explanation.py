@@ -24,7 +24,10 @@ def _shown(value: Any) -> str:
 
 def in_words(divergence: Divergence, own: Recording, reference: Recording) -> str:
     message, engine = divergence.message, own.engine
-    method, fields = visible(message.method), {".".join(map(str, path)): v for path, v in divergence.wanted.items()}
+    method, fields = (
+        visible(re.sub(r"/[0-9a-f-]{20,}", "/…", message.method)),
+        {".".join(map(str, path)): v for path, v in divergence.wanted.items()},
+    )
     match divergence.kind:
         case "refused":
             answers = f" {reference.engine} answers it." * bool(divergence.theirs)
@@ -37,6 +40,8 @@ def in_words(divergence: Divergence, own: Recording, reference: Recording) -> st
             ((path, wanted),), (name,) = divergence.wanted.items(), fields
             seen, wanted = (clip(_shown(each), 160) for each in (at(message.result, path), wanted))
             return f"{method} gives {visible(name)} = {seen} on {engine}, and {wanted} on {reference.engine}."
+        case "rejected":
+            return f"{engine}'s answer to {method} fails the task's check, and {reference.engine}'s passes it."
         case "silent":
             such = f" with {clip(_shown(fields), 200)}" * bool(fields)
             return f"{engine} sends no {method} event{such}. {reference.engine} does."
@@ -62,7 +67,7 @@ def explanation(
         yield f"\n{reference.engine} does not get further, so it shows nothing to compare with."
     else:
         yield "\nNo single message shows the fault. This is the traffic of the step that failed."
-    yield "\n" + _pair(" ", *(f"{each.engine} ({each.protocol})" for each in (own, reference)), column)
+    yield "\n" + _pair(" ", f"{own.engine} ({own.protocol})", f"{reference.engine} ({reference.protocol})", column)
     yield _pair(" ", "─" * column, "─" * column, column)
     yield from _traffic(own, reference, divergence, step, column)
     if others := survived(own, reference, divergence):
@@ -73,9 +78,10 @@ def explanation(
 def _steps(steps: Sequence[str], own: Recording, reference: Recording, width: int) -> Iterator[str]:
     def state(recording: Recording, number: int) -> str:
         failure = recording.outcome.failure
+        answer = f" {_shown(recording.answers[number])}" if recording.answers.get(number) is not None else ""
         if failure and number >= failure.step_number:
-            return f"✗ {recording.outcome.status}" if number == failure.step_number else "·"
-        return f"✓ {_shown(answer)}" if (answer := recording.answers.get(number)) is not None else "✓"
+            return f"✗{answer or ' ' + recording.outcome.status}" if number == failure.step_number else "·"
+        return f"✓{answer}"
 
     labels = ["connect", *map(visible, steps)]
     first = min(max(map(len, labels)), max(width // 2 - 4, 20))
@@ -103,9 +109,8 @@ def _traffic(
     for row in shown:
         is_fault = any(each and each in marked for each in row)
         cells = [_lines(each, column, whole=is_fault) for each in row]
-        yield from (
-            _pair(">" if is_fault else " ", *pair, column) for pair in itertools.zip_longest(*cells, fillvalue="")
-        )
+        for left, right in itertools.zip_longest(*cells, fillvalue=""):
+            yield _pair(">" if is_fault else " ", left, right, column)
     if len(rows) > len(shown):
         yield f"  … {len(rows) - len(shown):,} more rows in these steps"
 

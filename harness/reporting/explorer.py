@@ -31,7 +31,7 @@ def explorer_data(view: View) -> Markup:
     }
 
     def failure(found: Failure | None) -> list[int] | None:
-        return found and [found.step_number, texts[found.step], texts[found.expected], texts[found.seen]]
+        return [found.step_number, texts[found.step], texts[found.expected], texts[found.seen]] if found else None
 
     def result(own: Result) -> list[Any]:
         repeats = [

@@ -1,8 +1,9 @@
 """What `hbench check` found, for the terminal and as JUnit XML."""
 
+import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from xml.etree import ElementTree
+from typing import Any
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
@@ -57,16 +58,18 @@ def junit(manifest: Manifest, checks: Sequence[Checked]) -> bytes:
     cases = defaultdict(list)
     for checked in checks:
         cases[checked.engine].append(_case(manifest, checked))
-    document = JUnitXml(visible(manifest.run_id))
+    document: Any = JUnitXml(visible(manifest.run_id))
     for engine, own in cases.items():
         suite = TestSuite(visible(engine))
         suite.add_testcases(own)
         if record := manifest.engines.get(engine):
             suite.add_property("version", visible(record.version))
             suite.add_property("sha256", visible(record.sha256))
-        document.append(suite)
+        document.add_testsuite(suite)
     document.update_statistics()
-    return ElementTree.tostring(ElementTree.fromstring(document.tostring()), "utf-8", xml_declaration=True) + b"\n"
+    file = io.BytesIO()
+    document.write(file)
+    return file.getvalue() + b"\n"
 
 
 def _case(manifest: Manifest, checked: Checked) -> TestCase:

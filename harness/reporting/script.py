@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Template
 
-from harness.reporting.replay import Replay
+from harness.reporting.replay import Extent, Replay
 from harness.reporting.text import clip, visible
 from harness.scoring.divergence import Divergence
 from harness.scoring.traffic import Recording
@@ -27,11 +27,11 @@ class Setting:
     seconds: float
 
 
-def script(own: Recording, reference: Recording, divergence: Divergence, setting: Setting, *, bare: bool) -> str:
-    replay = Replay(own, reference, divergence, bare=bare)
+def script(own: Recording, reference: Recording, divergence: Divergence, setting: Setting, extent: Extent) -> str:
+    replay = Replay(own, reference, divergence, extent)
     lead, check = replay.lines()
     used = {name for line in lead + check for name in re.findall(r"^(?:\w+ = )?(\w+)\(", line)}
-    template = Template(
+    template: Template = Template(
         _TEMPLATE.read_text("utf-8"),
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -45,6 +45,7 @@ def script(own: Recording, reference: Recording, divergence: Divergence, setting
         lead=lead,
         check=check,
         used=used,
+        aims=any("aim(" in line for line in lead + check),
         site=any("<<" in line for line in lead + check + replay.long_texts)
         or used & {"release", "server_saw", "server_never_saw"},
         pages=setting.pages,

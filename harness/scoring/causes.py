@@ -1,8 +1,8 @@
 """Grouping one engine's failures by cause. docs/reading-a-report.md states the rules."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.drivers.catalogue import RAW_CDP
@@ -65,9 +65,10 @@ def rank_causes(results: Sequence[Result]) -> list[Cause]:
 class _Evidence:
     """Drivers word one fault in many ways, and some hide its method or its code. What one tells serves for all."""
 
-    def __init__(self, results: Iterable[Result], failed: Sequence[tuple[Result, Failure]]) -> None:
+    def __init__(self, results: Sequence[Result], failed: Sequence[tuple[Result, Failure]]) -> None:
         passed = (each.task for each in results if each.verdict == "pass")
         self._proven = {(task.driver, _operation(step)) for task in passed for step in task.steps}
+        self._uses = Counter(_operation(step) for each in results for step in each.task.steps)
         self._missing: set[str] = set()
         self._refusals: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         """By the engine's message, then by method: the operations in which it came."""
@@ -134,8 +135,8 @@ class _Evidence:
                 return str(_method(failure.step))
             if covered := [name for name in methods if name and name in task.covers] or task.covers:
                 return covered[0]
-        unproven = [name for name in map(_operation, taken) if (task.driver, name) not in self._proven]
-        return unproven[-1] if unproven else task.task_id.removeprefix(f"{task.subset_id}.")
+        unproven = [name for name in map(_operation, reversed(taken)) if (task.driver, name) not in self._proven]
+        return min(unproven, key=self._uses.__getitem__, default=task.task_id.removeprefix(f"{task.subset_id}."))
 
 
 def _operation(step: str) -> str:

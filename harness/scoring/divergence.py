@@ -40,11 +40,12 @@ _BY_VALUE: Path = ("result", "value")
 
 @dataclass(frozen=True)
 class Divergence:
-    kind: Literal["refused", "unanswered", "accepted", "wrong", "silent", "unrequested", "requested"]
+    kind: Literal["refused", "unanswered", "accepted", "wrong", "rejected", "silent", "unrequested", "requested"]
     own: Message | None
     theirs: Message | None
     wanted: dict[Path, Any] = field(default_factory=dict)
-    """For `wrong`, the field of the result that differs. For `silent`, the fields that the event must have."""
+    """For `wrong`, the field that differs, with the reference's value. For `rejected`, the field that failed its check,
+    with the engine's value. For `silent`, the fields that the event must have."""
 
     @property
     def message(self) -> Message:
@@ -96,6 +97,7 @@ class _Search:
         waited = self._failure.kind == "timeout"
         for search in (self._missing_events, self._wrong_results)[:: 1 if waited else -1]:
             yield from search()
+        yield from self._rejected_results()
         yield from (self._of("refused", each) for each in refusals if each.step or not self._step)
 
     def _of(self, kind: Any, command: Message, wanted: dict[Path, Any] | None = None) -> Divergence:
@@ -126,10 +128,22 @@ class _Search:
         answer = self._reference.answers.get(self._step)
         for theirs in self._reference.events:
             if theirs.method == method and theirs.params in (answer if isinstance(answer, list) else [answer]):
-                wanted = {path: value for path, value in leaves(theirs.params) if self._is_checked(path, value)}
-                taken = self._own.answers.get(self._step)
-                own = (each for each in self._own.events if each.method == method and each.params == taken)
-                yield Divergence("silent", next(own, None), theirs, wanted)
+                sent = [each for each in self._own.events if each.method == method]
+                taken = next((each for each in sent if each.params == self._own.answers.get(self._step)), None)
+                if (wanted := self._telling(theirs, sent)) is not None:
+                    yield Divergence("silent", taken, theirs, wanted)
+
+    def _telling(self, theirs: Message, sent: list[Message]) -> dict[Path, Any] | None:
+        """Fields of the reference's event that none of the engine's has all of: first those that the task checks."""
+        fields = [leaf for leaf in leaves(theirs.params) if not is_id(leaf[0])]
+        checked = dict(leaf for leaf in fields if self._is_checked(*leaf))
+        more = [leaf for leaf in fields if self._is_named(leaf[0])] + [
+            leaf for leaf in fields if isinstance(leaf[1], str)
+        ]
+        for wanted in (checked, *(checked | dict([leaf]) for leaf in more)):
+            if not any(all(at(each.params, path) == value for path, value in wanted.items()) for each in sent):
+                return wanted
+        return None
 
     def _missing_events(self) -> Iterator[Divergence]:
         if self._own.protocol != self._reference.protocol:
@@ -153,6 +167,15 @@ class _Search:
             elif self._step in self._own.answers and at(command.result, ("value",)) == self._own.answers[self._step]:
                 yield self._of("wrong", command, {("value",): self._reference.answers.get(self._step)})
 
+    def _rejected_results(self) -> Iterator[Divergence]:
+        """Where no value of the reference's is the one right answer, as with a picture."""
+        judged = self._own.answers.get(self._step)
+        for command in reversed(self._last if self._failure.kind == "wrong_result" and judged is not None else []):
+            twin = self._twins.get(command)
+            for path, value in [((), command.result), *leaves(command.result)]:
+                if value == judged and not (twin and at(twin.result, path) == value):
+                    yield self._of("rejected", command, {path: value})
+
     def _differing(self, own: Any, theirs: Any) -> Path | None:
         if at(own, ("exceptionDetails",)) and not at(theirs, ("exceptionDetails",)):
             return ("exceptionDetails",)
@@ -164,6 +187,13 @@ class _Search:
         named = [(path, value) for path, value in differing if not is_id(path) and self._is_named(path)]
         # A value that is only somewhere else, in a list of another order, is less likely to be the fault.
         ranked = sorted(checked, key=lambda leaf: leaf[1] in own_values) + named
+        if self._failure.kind in ("error", "handshake"):
+            # The driver itself gave up on an answer: for a field that it names, or for an empty list.
+            absent = [(path, value) for path, value in differing if not is_id(path) and at(own, path) is None]
+            ranked += [
+                leaf for leaf in absent if re.search(rf"[`'\"]{re.escape(field_of(leaf[0]))}\b", self._failure.seen)
+            ]
+            ranked += [leaf for leaf in absent if at(own, leaf[0][:1]) == []]
         return ranked[0][0] if ranked else None
 
     def _is_named(self, path: Path) -> bool:
