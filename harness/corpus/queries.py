@@ -4,6 +4,7 @@ import base64
 import functools
 import io
 import json
+import unicodedata
 from typing import TYPE_CHECKING, Any
 
 import jmespath
@@ -56,7 +57,8 @@ class _Functions(Functions):
 
     @signature(_TEXT)
     def _func_pdf_text(self, data: str) -> list[str]:
-        return ["".join(page.extract_text().split()) for page in _pdf(data).pages]
+        # A font may print "fi" as one ligature.
+        return ["".join(unicodedata.normalize("NFKC", page.extract_text()).split()) for page in _pdf(data).pages]
 
     @signature(_TEXT)
     def _func_pdf_size(self, data: str) -> list[int]:
