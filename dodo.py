@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from harness.build.graph import tasks
+from harness.graph import tasks
 
 globals().update(tasks(Path.cwd()))

@@ -8,6 +8,6 @@ def doit(context: Context) -> None:
     from doit.cmd_base import ModuleTaskLoader
     from doit.doit_cmd import DoitMain
 
-    from harness.build.graph import tasks
+    from harness.graph import tasks
 
     raise Exit(DoitMain(ModuleTaskLoader(tasks(context.obj.root)), config_filenames=()).run(context.args))
