@@ -11,14 +11,31 @@ from typing import Any
 _NOT_SOURCES = {"__pycache__", "node_modules", "target"}
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A failed write, as on a full disk, does not say by itself which file it was."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
+def write_atomically(path: Path, content: str | bytes | Iterable[bytes]) -> None:
+    content = content.encode() if isinstance(content, str) else content
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        with naming(path), partial.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def unfinished_writes(directory: Path) -> list[Path]:
+    """What `write_atomically` is writing there, or was when its process was killed."""
+    return [path for path in directory.glob(".?*.*") if path.suffix[1:].isdecimal() and path.is_file()]
 
 
 def digest_of(value: Any) -> str:

@@ -2,21 +2,23 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from harness.build.planning import Prepared
 from harness.corpus.load import corpus_manifest
 from harness.corpus.task import label
 from harness.engines.pins import Engine, engine_names, install_command, is_installed
 from harness.files import digest_of, tree_digest
+from harness.reporting.text import clip, visible
 from harness.runner.plan import Attempt, Plan
 from harness.store.host import host_facts
 from harness.store.manifest import EngineRecord, Manifest, TaskRecord
 from harness.store.runs import Run
-from harness.workspace import PACKAGE
+from harness.workspace import PACKAGE, Workspace
 
 
 def now() -> str:
@@ -31,7 +33,7 @@ def describe(prepared: Prepared, run_id: str) -> Run:
     manifest = Manifest(
         run_id=run_id,
         started=now(),
-        argv=[Path(sys.argv[0]).name, *map(workspace.portable, sys.argv[1:])],
+        argv=command_line(workspace),
         parameters=plan.parameters,
         harness_version=version("headless-bench"),
         corpus_version=corpus_manifest().version,
@@ -56,10 +58,48 @@ def describe(prepared: Prepared, run_id: str) -> Run:
         },
         host=host_facts(plan.parameters.provenance_level),
     )
-    incidental = {"run_id": True, "started": True, "argv": True, "host": True, "parameters": {"jobs", "order"}}
-    essential = manifest.model_dump(exclude=incidental)  # type: ignore[arg-type]
-    manifest.digests["plan"] = digest_of([essential, [task.model_dump() for task in tasks]])
+    manifest.digests["plan"] = digest_of([essentials(manifest), [task.model_dump() for task in tasks]])
     return Run(manifest, tasks, [])
+
+
+def essentials(manifest: Manifest) -> dict[str, Any]:
+    """What the run follows from. It is the same before and after measuring, and in every shard."""
+    incidental: dict[str, Any] = {
+        **dict.fromkeys(["run_id", "complete", "started", "finished", "argv", "host", "files"], True),
+        "parameters": {"jobs", "order", "shard"},
+        "engines": {"__all__": {"identity"}},
+        "digests": {"plan"},
+    }
+    return manifest.model_dump(exclude=incidental)
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Indented lines for the first few fields that differ, such as "engines moli version: 1.0 against 1.1"."""
+
+    def walk(path: str, left: Any, right: Any) -> Iterator[str]:
+        if isinstance(left, dict) and isinstance(right, dict):
+            for name in left | right:
+                yield from walk(f"{path} {name}", left.get(name), right.get(name))
+        elif left != right:
+            yield f" {visible(path)}: {shown(left)} against {shown(right)}"
+
+    def shown(value: Any) -> str:
+        return "none" if value is None else "present" if isinstance(value, dict) else clip(visible(value), 70)
+
+    lines = list(walk("", one, other))
+    return lines if len(lines) <= 10 else [*lines[:9], f"  and {len(lines) - 9:,} more"]
+
+
+def add_machine(manifest: Manifest, facts: Mapping[str, Any]) -> None:
+    """`host.machines` lists each kind of machine that measured, with a count."""
+    machines, kind = manifest.host.setdefault("machines", []), {**facts, "count": 0}
+    if not (entry := next((each for each in machines if each | {"count": 0} == kind), None)):
+        machines.append(entry := kind)
+    entry["count"] += facts.get("count", 1)
+
+
+def command_line(workspace: Workspace) -> list[str]:
+    return [Path(sys.argv[0]).name, *map(workspace.portable, sys.argv[1:])]
 
 
 def _engine_record(engine: Engine) -> EngineRecord:

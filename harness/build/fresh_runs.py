@@ -1,17 +1,21 @@
 """`hbench run`: a run that is measured afresh, or goes on from where it was stopped."""
 
+import contextlib
 import itertools
+import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from harness.build.cluster import measurer_for
 from harness.build.describing import describe, why_stale
 from harness.build.planning import prepare
 from harness.build.presets import is_reserved
 from harness.build.running import fill_run, holding
 from harness.errors import UsageError
+from harness.files import unfinished_writes
 from harness.notices import notice
 from harness.store import runs
 from harness.store.manifest import Parameters
@@ -19,28 +23,23 @@ from harness.store.runs import Run
 from harness.workspace import Workspace, plain_name
 
 
-def start_run(workspace: Workspace, parameters: Parameters, run_id: str | None) -> tuple[Path, Run]:
-    if run_id is not None:
-        _refuse_reserved(plain_name("run id", run_id))
-        if (workspace.runs / run_id).exists():
-            raise _exists(run_id)
+def start_run(
+    workspace: Workspace, parameters: Parameters, run_id: str | None, scheduler: str | None = None
+) -> tuple[Path, Run]:
+    refuse_taken(workspace, run_id)
+    measurer = measurer_for(scheduler)
     prepared = prepare(workspace, parameters)
-    directory = _new_directory(workspace, run_id)
-    run = describe(prepared, directory.name)
-    with holding(directory):
-        try:
-            fill_run(directory, run, prepared.plan, {})
-        except UsageError:
-            shutil.rmtree(directory)  # an engine would not start, so there is no row to lose
-            raise
-        except KeyboardInterrupt:
-            notice(f"\nTo go on from here: hbench run --resume --run-id {directory.name}")
-            raise
+    with new_run(workspace, run_id) as directory, _resumable(directory, scheduler):
+        run = describe(prepared, directory.name)
+        fill_run(directory, run, prepared.plan, {}, measurer=measurer(run.manifest))
     return directory, run
 
 
-def resume_run(workspace: Workspace, given: Mapping[str, Any], run_id: str | None) -> tuple[Path, Run]:
+def resume_run(
+    workspace: Workspace, given: Mapping[str, Any], run_id: str | None, scheduler: str | None = None
+) -> tuple[Path, Run]:
     """`given` holds the parameters that the command names. The others are the run's own."""
+    measurer = measurer_for(scheduler)
     directory = runs.find_run(workspace, plain_name("run id", run_id)) if run_id else _last_stopped(workspace)
     _refuse_reserved(directory.name)
     with holding(directory):
@@ -71,8 +70,54 @@ def resume_run(workspace: Workspace, given: Mapping[str, Any], run_id: str | Non
         for name, engine in run.manifest.engines.items():
             engine.identity = stopped.manifest.engines[name].identity
         notice(f"{directory.name}: {len(known):,} attempts are done, {len(planned) - len(known):,} remain")
-        fill_run(directory, run, prepared.plan, known)
+        with _resumable(directory, scheduler):
+            fill_run(directory, run, prepared.plan, known, measurer=measurer(run.manifest))
     return directory, run
+
+
+def refuse_taken(workspace: Workspace, run_id: str | None) -> None:
+    if run_id is not None:
+        _refuse_reserved(plain_name("run id", run_id))
+        if _is_taken(workspace.runs / run_id):
+            raise _exists(run_id)
+
+
+@contextlib.contextmanager
+def new_run(workspace: Workspace, run_id: str | None) -> Iterator[Path]:
+    """Yields a run directory that only this process writes."""
+    directory = _new_directory(workspace, run_id)
+    with holding(directory):
+        if _is_taken(directory):
+            raise _exists(directory.name)
+        try:
+            yield directory
+        except UsageError:
+            if directory.exists() and not _has_rows(directory):
+                shutil.rmtree(directory)  # as when an engine would not start
+            raise
+
+
+@contextlib.contextmanager
+def _resumable(directory: Path, scheduler: str | None) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, OSError, UsageError) as error:
+        if (directory / runs.MANIFEST).exists() and (_has_rows(directory) or not isinstance(error, UsageError)):
+            options = ["--run-id", directory.name, *(["--scheduler", scheduler] if scheduler else [])]
+            notice(f"\nTo go on from here: hbench run --resume {shlex.join(options)}")
+        raise
+
+
+def _has_rows(directory: Path) -> bool:
+    return (directory / runs.RESULTS).exists() and (directory / runs.RESULTS).stat().st_size > 0
+
+
+def _is_taken(directory: Path) -> bool:
+    """A run that was killed before it wrote its manifest cannot be resumed, so it leaves its id free."""
+    if not directory.is_dir():
+        return directory.exists()
+    names = {path.name for path in directory.iterdir()} - {path.name for path in unfinished_writes(directory)}
+    return bool(names - {runs.TASKS, runs.RESULTS}) or _has_rows(directory)
 
 
 def _refuse_reserved(run_id: str) -> None:
@@ -89,7 +134,7 @@ def _new_directory(workspace: Workspace, run_id: str | None) -> Path:
     stem = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
     for name in [run_id] if run_id else itertools.chain([stem], (f"{stem}.{number}" for number in itertools.count(2))):
         try:
-            (workspace.runs / name).mkdir()
+            (workspace.runs / name).mkdir(exist_ok=bool(run_id))
         except FileExistsError:
             continue
         return workspace.runs / name

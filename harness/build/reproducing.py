@@ -12,6 +12,7 @@ def commands(manifest: Manifest, run: str) -> Iterator[str]:
     for name, engine in manifest.engines.items():
         yield shlex.join(["hbench", "engines", "add", name, *_origin(name, engine), "--set", again])
     options = parameters.model_dump(exclude={"selection", "engines", "engine_set"}, exclude_none=True)
+    options |= {"shard": "{}/{}".format(*parameters.shard)} if parameters.shard else {}
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", str(value))]
     engines = ["--set", again, "--engines", ",".join(manifest.engines)]
     yield shlex.join(["hbench", "run", *engines, *parameters.selection.arguments(), *flags, "--run-id", again])

@@ -4,19 +4,23 @@ import asyncio
 import contextlib
 import fcntl
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
 
+from harness.build.assembling import assemble
 from harness.build.describing import now
 from harness.errors import UsageError
+from harness.files import unfinished_writes
 from harness.reporting.progress import progress
 from harness.runner.measure import measure
-from harness.runner.plan import Attempt, Plan
-from harness.runner.rig import open_rig
-from harness.scoring.scores import derive, score
+from harness.runner.plan import Attempt, Attempts, Plan
+from harness.runner.rig import Rig, open_rig
 from harness.store import runs
+from harness.store.manifest import Parameters
 from harness.store.rows import Outcome, Row
 from harness.store.runs import Run
+
+Measurer = Callable[[Rig, Attempts, Parameters, Callable[[Attempt, Outcome], None]], Awaitable[None]]
 
 
 @contextlib.contextmanager
@@ -40,15 +44,22 @@ def fill_run(
     known: Mapping[str, Row],
     keep: Callable[[Attempt, Outcome], None] = lambda *_: None,
     identified: Callable[[], None] = lambda: None,
+    measurer: Measurer = measure,
+    hold_rows: bool = True,
 ) -> None:
-    """`known` holds rows by their inputs. `keep` hears of each new outcome before its row is written."""
+    """`known` holds rows by their inputs. `keep` hears of each new outcome before its row is written.
+
+    Rows stay on disk until the run is complete. With `hold_rows` they are then read into `run`.
+    """
     manifest = run.manifest
-    rows = {attempt.inputs: known[attempt.inputs] for attempt in plan.attempts if attempt.inputs in known}
-    missing = [attempt for attempt in plan.attempts if attempt.inputs not in rows]
+    rows = (known[attempt.inputs] for attempt in (plan.attempts if known else ()) if attempt.inputs in known)
+    missing = plan.attempts.without(known)
+    for path in unfinished_writes(directory):
+        path.unlink()
     if (directory / runs.MANIFEST).exists():
         runs.write_manifest(directory, manifest)  # so that a kill never leaves these rows marked as complete
     runs.write_lines(directory / runs.TASKS, run.tasks)
-    runs.write_lines(directory / runs.RESULTS, rows.values())
+    runs.write_lines(directory / runs.RESULTS, rows)
     runs.write_manifest(directory, manifest)
     for name in (runs.SCORES, runs.SCORECARD):
         (directory / name).unlink(missing_ok=True)
@@ -64,15 +75,14 @@ def fill_run(
 
                 def finished(attempt: Attempt, outcome: Outcome) -> None:
                     keep(attempt, outcome)
-                    append(rows.setdefault(attempt.inputs, attempt.row(manifest.run_id, outcome)))
+                    append(attempt.row(manifest.run_id, outcome))
                     advance(attempt.engine, outcome.status)
 
-                await measure(rig, missing, plan.parameters, finished)
+                await measurer(rig, missing, plan.parameters, finished)
 
     if missing:
         asyncio.run(measure_missing())
-    run.rows[:] = [rows[attempt.inputs] for attempt in plan.attempts]
-    manifest.complete, manifest.finished = True, now()
-    derive(run, score(run))
-    runs.write_lines(directory / runs.RESULTS, run.rows)
-    runs.write_manifest(directory, manifest)
+    manifest.finished = now()
+    assemble(directory, run)
+    if hold_rows:
+        run.rows[:] = runs.read_rows(directory)

@@ -26,10 +26,13 @@ def run(
     chrome_baseline: Annotated[Literal["best_effort", "required"] | None, Option(help="Default: best_effort.")] = None,
     provenance_level: Annotated[Literal["minimal", "full"] | None, Option(help="Default: minimal.")] = None,
     isolation: Annotated[Literal["origin", "process"] | None, Option(help="Default: origin.")] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Only part I of N, for hbench merge.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Measure on this Dask cluster.")] = None,
 ) -> None:
     """Measure tasks on engines, always afresh."""
     from harness.build.fresh_runs import resume_run, start_run
     from harness.build.publishing import publish
+    from harness.build.shards import how_to_merge, parse_shard
     from harness.reporting.terminal import non_passes
     from harness.store.manifest import Parameters
 
@@ -45,11 +48,12 @@ def run(
         "chrome_baseline": chrome_baseline,
         "provenance_level": provenance_level,
         "isolation": isolation,
+        "shard": None if shard is None else parse_shard(shard),
     }
     given = {name: value for name, value in options.items() if value is not None}
     if resume:
-        directory, measured = resume_run(context.obj, given, run_id)
+        directory, measured = resume_run(context.obj, given, run_id, scheduler)
     else:
-        directory, measured = start_run(context.obj, Parameters.model_validate(given), run_id)
+        directory, measured = start_run(context.obj, Parameters.model_validate(given), run_id, scheduler)
     summary = publish(context.obj, directory, measured)
-    print(*non_passes(measured, _SHOWN_NON_PASSES), "", summary, sep="\n")
+    print(*non_passes(measured, _SHOWN_NON_PASSES), "", summary, *how_to_merge(measured.manifest), sep="\n")

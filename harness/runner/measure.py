@@ -17,25 +17,24 @@ from harness.store.rows import Outcome
 
 
 @dataclass(frozen=True)
-class _Series:
+class Series:
     """A task's attempts on one engine run in turn, so that one confirmed failure spares the rest confirming."""
 
     task: Task
     engine: str
     attempts: list[Attempt]
 
+    async def measure(self, seat: Seat, slots: Slots, finished: Callable[[Attempt, Outcome], None]) -> None:
+        confirmer = Confirmer(seat, self.task.source, slots.quiet_host)
+        for attempt in self.attempts:
+            finished(attempt, await confirmer.measure(attempt.seed))
+
 
 async def measure(
     rig: Rig, attempts: Iterable[Attempt], parameters: Parameters, finished: Callable[[Attempt, Outcome], None]
 ) -> None:
     groups = [list(group) for _, group in itertools.groupby(attempts, lambda each: (each.task.id, each.engine))]
-    work = [_Series(group[0].task, group[0].engine, group) for group in groups]
+    work = [Series(group[0].task, group[0].engine, group) for group in groups]
     if parameters.order is not None:
         random.Random(parameters.order).shuffle(work)
-
-    async def do(series: _Series, seat: Seat, slots: Slots) -> None:
-        confirmer = Confirmer(seat, series.task.source, slots.quiet_host)
-        for attempt in series.attempts:
-            finished(attempt, await confirmer.measure(attempt.seed))
-
-    await schedule(rig, work, parameters.jobs, do)
+    await schedule(rig, work, parameters.jobs, lambda series, seat, slots: series.measure(seat, slots, finished))

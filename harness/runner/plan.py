@@ -1,9 +1,11 @@
 """Every attempt of a run, each with the digest of its inputs."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from harness.corpus.load import package_pins
 from harness.corpus.task import Task
@@ -30,6 +32,8 @@ MEASURING_CODE = (
 )
 """The code that measures and judges. An edit to any other code reruns no attempt."""
 
+T = TypeVar("T")
+
 
 def measuring_digest() -> str:
     return tree_digest(PACKAGE / part for part in MEASURING_CODE)
@@ -38,6 +42,11 @@ def measuring_digest() -> str:
 def task_digests(tasks: Sequence[Task]) -> dict[str, str]:
     pins = package_pins()
     return {task.id: digest_of([task.source.digest, [pins[name] for name in task.source.packages]]) for task in tasks}
+
+
+def shard_of(tasks: Sequence[T], shard: tuple[int, int] | None) -> Sequence[T]:
+    """Tasks are in the order of their ids, so dealing them out in turn splits every subset and family evenly."""
+    return tasks[shard[0] - 1 :: shard[1]] if shard else tasks
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,17 +106,40 @@ class Plan:
     def task_digests(self) -> dict[str, str]:
         return task_digests(self.tasks)
 
-    @cached_property
-    def attempts(self) -> list[Attempt]:
-        return list(self._attempts())
-
-    def _attempts(self) -> Iterator[Attempt]:
+    @property
+    def attempts(self) -> "Attempts":
+        """Those of this run, which for a shard are a part of all."""
         parameters = self.parameters
-        for task in self.tasks:
-            shared = [self.harness_digest, self.task_digests[task.id], self.drivers[task.driver].digest]
-            for engine in parameters.engines:
-                prefix = " ".join([*shared, self.equipment.engines[engine].digest, parameters.isolation, task.id])
-                for number in range(1, parameters.k + 1):
-                    seed = attempt_seed(parameters.seed, task.id, number)
-                    inputs = hashlib.sha256(f"{prefix} {seed} {number}".encode()).hexdigest()[:32]
-                    yield Attempt(task, engine, number, seed, inputs)
+        each = len(parameters.engines) * parameters.k
+        tasks = shard_of(range(len(self.tasks)), parameters.shard)
+        return Attempts(self, (position for task in tasks for position in range(task * each, (task + 1) * each)))
+
+    def attempt(self, position: int) -> Attempt:
+        """Positions count from 0 by task, then engine, then number, and are the same in every shard."""
+        parameters = self.parameters
+        series, earlier = divmod(position, parameters.k)
+        task_index, engine_index = divmod(series, len(parameters.engines))
+        task, engine, number = self.tasks[task_index], parameters.engines[engine_index], earlier + 1
+        shared = [self.harness_digest, self.task_digests[task.id], self.drivers[task.driver].digest]
+        prefix = " ".join([*shared, self.equipment.engines[engine].digest, parameters.isolation, task.id])
+        seed = attempt_seed(parameters.seed, task.id, number)
+        inputs = hashlib.sha256(f"{prefix} {seed} {number}".encode()).hexdigest()[:32]
+        return Attempt(task, engine, number, seed, inputs)
+
+
+class Attempts:
+    """Holds eight bytes for each attempt, and makes it again whenever it is read."""
+
+    def __init__(self, plan: Plan, positions: Iterable[int]) -> None:
+        self.plan = plan
+        self.positions = array("q", positions)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __iter__(self) -> Iterator[Attempt]:
+        return map(self.plan.attempt, self.positions)
+
+    def without(self, inputs: Collection[str]) -> "Attempts":
+        kept = (position for position in self.positions if self.plan.attempt(position).inputs not in inputs)
+        return Attempts(self.plan, kept) if inputs else self

@@ -27,6 +27,8 @@ class Parameters(Model):
     chrome_baseline: ChromeBaseline = "best_effort"
     provenance_level: Provenance = "minimal"
     isolation: Isolation = "origin"
+    shard: tuple[int, int] | None = None
+    """Which part of how many, counted from 1."""
 
 
 class EngineRecord(Model):

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from harness.documents import read_json, write_json
 from harness.errors import UsageError, unknown
-from harness.files import digest_of, file_digest, write_atomically
+from harness.files import digest_of, file_digest, naming, write_atomically
 from harness.store.manifest import Manifest, TaskRecord
 from harness.store.rows import Row
 from harness.workspace import Workspace
@@ -24,6 +24,7 @@ SCORES = "scores.json"
 SCORECARD = "scorecard.md"
 
 M = TypeVar("M", bound=BaseModel)
+_ROW_FIELDS = set(Row.model_fields)
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,17 @@ def read_manifest(directory: Path) -> Manifest:
 
 def read_run(directory: Path) -> Run:
     manifest = read_manifest(directory)
-    rows = _read_lines(Row, directory / RESULTS, whole=manifest.complete)
-    return Run(manifest, read_tasks(directory), list(rows))
+    return Run(manifest, read_tasks(directory), list(read_rows(directory, whole=manifest.complete)))
+
+
+def read_rows(directory: Path, *, whole: bool = True) -> Iterator[Row]:
+    return map(compact, _read_lines(Row, directory / RESULTS, whole=whole))
+
+
+def compact(row: Row) -> Row:
+    """A row's own set of the fields that were given doubles its size, and a stored row gives them all."""
+    object.__setattr__(row, "__pydantic_fields_set__", _ROW_FIELDS)
+    return row
 
 
 def read_tasks(directory: Path) -> list[TaskRecord]:
@@ -102,17 +112,26 @@ def as_line(record: BaseModel) -> bytes:
 
 
 def write_lines(path: Path, records: Iterable[BaseModel]) -> None:
-    write_atomically(path, b"".join(map(as_line, records)))
+    write_atomically(path, map(as_line, records))
 
 
 @contextlib.contextmanager
 def appending(path: Path) -> Iterator[Callable[[Row], None]]:
     """Each row reaches the file as it finishes."""
-    with path.open("ab") as file:
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
 
         def append(row: Row) -> None:
-            file.write(as_line(row))
-            file.flush()
+            nonlocal size
+            line = as_line(row)
+            with naming(path):
+                try:
+                    while line:
+                        line = line[file.write(line) :]
+                except OSError:
+                    file.truncate(size)  # half of a line would spoil the next, if the disk then has room
+                    raise
+            size = file.tell()
 
         yield append
 
