@@ -10,7 +10,7 @@ from doit.exceptions import TaskFailed
 
 from harness.build import targets
 from harness.build.adapters import AdapterBuild, fixture_packages
-from harness.build.presets import PRESETS
+from harness.build.presets import REPORTED
 from harness.build.toolchains import NEEDS, BuildError
 from harness.drivers.catalogue import drivers
 from harness.errors import UsageError
@@ -98,13 +98,13 @@ def tasks(root: Path) -> dict[str, Any]:
 
     def task_runs() -> Iterator[Declaration]:
         """Measure what the attempt store lacks, and assemble a run"""
-        for name, (about, _) in PRESETS.items():
-            target = targets.RunDirectory(workspace, name)
-            yield _declare(target, f"runs/{name}/: {about}", name=name, task_dep=["engines", "adapters"])
+        for name, about in REPORTED.items():
+            target = (targets.ResourceRounds if name == "resources" else targets.RunDirectory)(workspace, name)
+            yield _declare(target, f"runs/{name}/: {about}", name=name, task_dep=target.needs)
 
     def task_report() -> Iterator[Declaration]:
         """Score a run and write its report"""
-        for name, (about, _) in PRESETS.items():
+        for name, about in REPORTED.items():
             target = targets.Report(workspace, name)
             yield _declare(target, f"reports/{name}.md and .html: {about}", name=name, task_dep=[f"runs:{name}"])
 

@@ -41,7 +41,8 @@ def page():
         "<!-- Written by python -m tests.drivers_page -->\n# Drivers",
         table(["Driver", "Subset", "Toolchain", "Pin"], overview),
         "## Driver by operation",
-        "`yes`: the driver's own API. `script`: the adapter injects script, as that driver's users do. `no`: see below.",
+        "`yes`: the driver's own API. `script`: the adapter injects script, as that driver's users do."
+        " `no`: see below.",
         table(["Operation", *drivers()], [[f"`{op}`", *(mark(each, op) for each in every)] for op in SCENARIO]),
         "## Operations",
         table(["Operation", "Arguments", "Meaning"], operations),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.build import bundle
 from harness.build.adapters import AdapterBuild
-from harness.build.presets import PRESETS
+from harness.build.presets import REPORTED
 from harness.build.publishing import published_paths
 from harness.corpus.load import read_corpus
 from harness.corpus.values import attempt_seed
@@ -34,7 +34,7 @@ def audit(workspace: Workspace, name: str | None) -> Findings:
     """`name` is a run or a bundle. Without it, the runs that doit has built."""
     if name and Path(name).is_file():
         return Findings(list(_bundle_problems(Path(name))), f"{name}: whole, and its reports regenerate byte for byte")
-    built = [workspace.runs / run_id for run_id in PRESETS if (workspace.runs / run_id).is_dir()]
+    built = [workspace.runs / run_id for run_id in REPORTED if (workspace.runs / run_id).is_dir()]
     directories = [runs.find_run(workspace, name).resolve()] if name else built
     if not directories:
         raise UsageError("doit has built no run here. Name one, or build one: hbench doit report:quick")
@@ -119,7 +119,7 @@ def _input_problems(workspace: Workspace, run: Run) -> Iterator[str]:
 
 def _engine_problems(workspace: Workspace, run: Run) -> Iterator[str]:
     own_set = run.manifest.parameters.engine_set
-    follows_active = run.manifest.run_id in PRESETS or own_set not in sets.set_names(workspace)
+    follows_active = run.manifest.run_id in REPORTED or own_set not in sets.set_names(workspace)
     engine_set = sets.load_set(workspace, None if follows_active else own_set)
     for name, record in run.manifest.engines.items():
         if not is_installed(workspace, engine_set, name):

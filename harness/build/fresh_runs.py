@@ -10,31 +10,34 @@ from typing import Any
 from harness.build.describing import describe, why_stale
 from harness.build.planning import prepare
 from harness.build.presets import is_reserved
+from harness.build.resource_rounds import describe_round, measurer_of, round_parameters
 from harness.build.running import fill_run, holding
 from harness.errors import UsageError
 from harness.notices import notice
 from harness.store import runs
-from harness.store.manifest import Parameters
 from harness.store.runs import Run
 from harness.workspace import Workspace, plain_name
 
 
-def start_run(workspace: Workspace, parameters: Parameters, run_id: str | None) -> tuple[Path, Run]:
+def start_run(workspace: Workspace, given: Mapping[str, Any], run_id: str | None) -> tuple[Path, Run]:
+    parameters, baseline = round_parameters(workspace, given)
     if run_id is not None:
         _refuse_reserved(plain_name("run id", run_id))
         if (workspace.runs / run_id).exists():
             raise _exists(run_id)
     prepared = prepare(workspace, parameters)
+    run = describe_round(prepared, "", baseline) if parameters.resource_profile else describe(prepared, "")
     directory = _new_directory(workspace, run_id)
-    run = describe(prepared, directory.name)
+    run.manifest.run_id = directory.name
     with holding(directory):
         try:
-            fill_run(directory, run, prepared.plan, {})
+            fill_run(directory, run, prepared.plan, {}, measurer=measurer_of(run, baseline))
         except UsageError:
             shutil.rmtree(directory)  # an engine would not start, so there is no row to lose
             raise
         except KeyboardInterrupt:
-            notice(f"\nTo go on from here: hbench run --resume --run-id {directory.name}")
+            if not parameters.resource_profile:
+                notice(f"\nTo go on from here: hbench run --resume --run-id {directory.name}")
             raise
     return directory, run
 
@@ -46,6 +49,8 @@ def resume_run(workspace: Workspace, given: Mapping[str, Any], run_id: str | Non
     with holding(directory):
         stopped = runs.read_run(directory)
         parameters = stopped.manifest.parameters
+        if parameters.resource_profile:
+            raise UsageError(f"{directory.name} is a resource round, which is measured in one piece. Start a new one.")
         for name, value in given.items():
             own = getattr(parameters, name)
             if name not in ("jobs", "order") and (set(value) != set(own) if name == "engines" else value != own):

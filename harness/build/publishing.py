@@ -19,11 +19,12 @@ def published_paths(workspace: Workspace, directory: Path) -> dict[str, Path]:
 def publish(workspace: Workspace, directory: Path, run: "Run") -> str:
     """Write scores and reports. Return the score table and the report's path, for the terminal."""
     from harness.reporting.render import render_all
-    from harness.reporting.terminal import score_table
+    from harness.reporting.terminal import cost_table, score_table
     from harness.scoring.scores import score
 
     paths = published_paths(workspace, directory)
     for name, content in render_all(run).items():
         write_atomically(paths[name], content)
     markdown, page = (workspace.show(paths[name]) for name in ("report.md", "report.html"))
-    return f"{score_table(run, score(run))}\nReport: {markdown} and {page}"
+    profiled = run.manifest.parameters.resource_profile == "engine"
+    return f"{cost_table(run) if profiled else score_table(run, score(run))}\nReport: {markdown} and {page}"

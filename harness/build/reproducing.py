@@ -9,6 +9,9 @@ from harness.store.manifest import EngineRecord, Manifest
 
 def commands(manifest: Manifest, run: str) -> Iterator[str]:
     again, parameters = f"{manifest.run_id}-again", manifest.parameters
+    if manifest.round and (baseline := manifest.round.baseline):
+        yield from list(commands(baseline, baseline.run_id))[:-1]
+        parameters = parameters.model_copy(update={"resource_calibration_baseline": f"{baseline.run_id}-again"})
     for name, engine in manifest.engines.items():
         yield shlex.join(["hbench", "engines", "add", name, *_origin(name, engine), "--set", again])
     options = parameters.model_dump(exclude={"selection", "engines", "engine_set"}, exclude_none=True)

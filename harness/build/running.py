@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import fcntl
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
 
 from harness.build.describing import now
 from harness.errors import UsageError
 from harness.reporting.progress import progress
+from harness.resources.telemetry import watching
 from harness.runner.measure import measure
 from harness.runner.plan import Attempt, Plan
 from harness.runner.rig import open_rig
@@ -40,6 +41,7 @@ def fill_run(
     known: Mapping[str, Row],
     keep: Callable[[Attempt, Outcome], None] = lambda *_: None,
     identified: Callable[[], None] = lambda: None,
+    measurer: Callable[..., Awaitable[None]] = measure,
 ) -> None:
     """`known` holds rows by their inputs. `keep` hears of each new outcome before its row is written."""
     manifest = run.manifest
@@ -67,7 +69,9 @@ def fill_run(
                     append(rows.setdefault(attempt.inputs, attempt.row(manifest.run_id, outcome)))
                     advance(attempt.engine, outcome.status)
 
-                await measure(rig, missing, plan.parameters, finished)
+                watched = plan.parameters.host_telemetry == "on"
+                async with watching(rig.nursery, manifest) if watched else contextlib.nullcontext():
+                    await measurer(rig, missing, plan.parameters, finished)
 
     if missing:
         asyncio.run(measure_missing())

@@ -3,10 +3,11 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from harness.build import toolchains
 from harness.build.adapters import AdapterBuild, NpmInstall
+from harness.build.presets import RESOURCE_RUNS
 from harness.build.publishing import publish, published_paths
 from harness.build.stamps import Stamp
 from harness.build.toolchains import BuildError
@@ -131,6 +132,7 @@ class RunDirectory:
 
     workspace: Workspace
     run_id: str
+    needs: ClassVar[list[str]] = ["engines", "adapters"]
 
     @property
     def files(self) -> list[Path]:
@@ -167,6 +169,24 @@ class RunDirectory:
         infra = build_run(self.workspace, self.run_id)
         unfinished = [f"{infra} attempts were infra"] * bool(infra)
         Stamp(self.workspace, f"run-{self.run_id}").write(inputs, self.files, unfinished=unfinished)
+
+
+class ResourceRounds(RunDirectory):
+    needs: ClassVar[list[str]] = ["engines"]
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.workspace.runs / run_id / name for run_id in RESOURCE_RUNS for name in _MEASURED_FILES]
+
+    def details(self) -> list[str]:
+        return []
+
+    def make(self) -> None:
+        from harness.build.resource_rounds import build_pair
+
+        inputs = self._inputs()
+        build_pair(self.workspace)
+        Stamp(self.workspace, f"run-{self.run_id}").write(inputs, self.files)
 
 
 @dataclass

@@ -26,12 +26,21 @@ def run(
     chrome_baseline: Annotated[Literal["best_effort", "required"] | None, Option(help="Default: best_effort.")] = None,
     provenance_level: Annotated[Literal["minimal", "full"] | None, Option(help="Default: minimal.")] = None,
     isolation: Annotated[Literal["origin", "process"] | None, Option(help="Default: origin.")] = None,
+    host_telemetry: Annotated[Literal["on", "off"] | None, Option(help="Default: on.")] = None,
+    resource_profile: Annotated[
+        Literal["baseline", "engine"] | None, Option(help="Round A, with the profiler off, or round B.")
+    ] = None,
+    resource_calibration_baseline: Annotated[str | None, Option(metavar="RUN", help="Round B's round A.")] = None,
+    resource_max_observer_effect_pct: Annotated[float | None, Option(min=0, metavar="N", help="Default: 10.")] = None,
+    resource_sample_interval_ms: Annotated[int | None, Option(min=1, metavar="N", help="Default: 25.")] = None,
+    resource_pages: Annotated[
+        int | None, Option(min=0, metavar="N", help="Pages for growth; 0 leaves out all but the tasks. Default: 500.")
+    ] = None,
 ) -> None:
     """Measure tasks on engines, always afresh."""
     from harness.build.fresh_runs import resume_run, start_run
     from harness.build.publishing import publish
     from harness.reporting.terminal import non_passes
-    from harness.store.manifest import Parameters
 
     options = {
         "selection": selection_of(subset, tag, task) if subset or tag or task else None,
@@ -45,11 +54,17 @@ def run(
         "chrome_baseline": chrome_baseline,
         "provenance_level": provenance_level,
         "isolation": isolation,
+        "host_telemetry": host_telemetry,
+        "resource_profile": resource_profile,
+        "resource_calibration_baseline": resource_calibration_baseline,
+        "resource_max_observer_effect_pct": resource_max_observer_effect_pct,
+        "resource_sample_interval_ms": resource_sample_interval_ms,
+        "resource_pages": resource_pages,
     }
     given = {name: value for name, value in options.items() if value is not None}
     if resume:
         directory, measured = resume_run(context.obj, given, run_id)
     else:
-        directory, measured = start_run(context.obj, Parameters.model_validate(given), run_id)
+        directory, measured = start_run(context.obj, given, run_id)
     summary = publish(context.obj, directory, measured)
     print(*non_passes(measured, _SHOWN_NON_PASSES), "", summary, sep="\n")

@@ -1,6 +1,6 @@
 """Outlives the harness just long enough to end what it started, even after `kill -9`.
 
-Runs as a script. It reads `+PGID` and `-PGID` lines, and cleans up when its input closes.
+Runs as a script. It reads `+PGID` and `-PGID` lines and the paths of cgroups, and cleans up when its input closes.
 """
 
 import contextlib
@@ -37,15 +37,22 @@ def kill_marked(owner: str) -> None:
 
 def main(directory: str) -> None:
     groups: set[int] = set()
+    cgroups: set[Path] = set()
     for line in sys.stdin:
-        (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
+        if line[0] == "/":
+            cgroups.add(Path(line.rstrip("\n")))
+        else:
+            (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
     for group in groups:
         kill_group(group)
     # A process that is being killed can still fork or write a file.
-    for _ in range(100):
+    for _ in range(1000):
         kill_marked(directory)
         shutil.rmtree(directory, ignore_errors=True)
-        if not marked(directory) and not Path(directory).exists():
+        for cgroup in cgroups:
+            with contextlib.suppress(OSError):
+                cgroup.rmdir()
+        if not marked(directory) and not any(path.exists() for path in (Path(directory), *cgroups)):
             break
 
 

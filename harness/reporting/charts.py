@@ -1,6 +1,7 @@
 """Charts as inline SVG. Each has one series and its own labels, so none depends on colour. CSS paints them."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -34,6 +35,10 @@ class _Dots(_Unlisted, leather.Dots):  # type: ignore[misc]
     pass
 
 
+def _plain(value: float, *_: object) -> str:
+    return f"{value:,g}"
+
+
 def _rate(tally: Tally) -> float:
     return 100 * (tally.rate or 0)
 
@@ -61,16 +66,43 @@ def _line(
     return _svg(chart, 250, description)
 
 
-def rates_chart(tallies: dict[str, Tally]) -> Markup:
-    names = list(tallies)
+def _bars(values: dict[str, float], most: float, axis: dict[str, Any], description: str) -> Markup:
     chart = leather.Chart()
-    chart.add_x_scale(0, 100)
-    chart.set_y_scale(leather.Ordinal(names[::-1]))
-    chart.add_x_axis(**_PERCENTS)
+    chart.add_x_scale(0, most)
+    chart.set_y_scale(leather.Ordinal(list(values)[::-1]))
+    chart.add_x_axis(**axis)
     chart.add_y_axis(tick_formatter=lambda name, *_: clip(printable(name), 16))
-    chart.add_bars([(_rate(tallies[name]), name) for name in names], fill_color="currentColor")
+    chart.add_bars([(value, name) for name, value in values.items()], fill_color="currentColor")
+    return _svg(chart, 66 + 26 * len(values), description)
+
+
+def _steps_to(most: float) -> list[float]:
+    """Round ticks from zero that cover `most`."""
+    size = 10 ** math.floor(math.log10(most or 1) - 1)
+    step = next(size * factor for factor in (2, 5, 10, 20, 50) if size * factor * 5 >= most)
+    return [step * number for number in range(math.ceil((most or 1) / step) + 1)]
+
+
+def rates_chart(tallies: dict[str, Tally]) -> Markup:
     description = ", ".join(f"{name} {percent(tally)}" for name, tally in tallies.items())
-    return _svg(chart, 66 + 26 * len(names), description)
+    return _bars({name: _rate(tally) for name, tally in tallies.items()}, 100, _PERCENTS, description)
+
+
+def amounts_chart(amounts: dict[str, float], unit: str) -> Markup:
+    ticks = _steps_to(max(amounts.values()))
+    description = ", ".join(f"{name} {amount:,.1f} {unit}" for name, amount in amounts.items())
+    return _bars(amounts, ticks[-1], {"ticks": ticks, "tick_formatter": _plain}, description)
+
+
+def growth_chart(mebibytes: Sequence[tuple[int, float]]) -> Markup:
+    chart = leather.Chart()
+    across, up = (_steps_to(max(values)) for values in zip(*mebibytes, strict=True))
+    chart.add_x_scale(0, across[-1])
+    chart.add_y_scale(0, up[-1])
+    chart.add_x_axis(across, _plain, "pages")
+    chart.add_y_axis(up, _plain)
+    chart.add_series(leather.Series(list(mebibytes)), _Line("currentColor"))
+    return _svg(chart, 220, f"From {mebibytes[0][1]:,.0f} to {mebibytes[-1][1]:,.0f} MiB")
 
 
 def fixes_chart(overall: Tally, causes: Sequence[Cause]) -> Markup:

@@ -63,18 +63,26 @@ def _page_parts() -> dict[str, object]:
     }
 
 
+def _view(run: Run, earlier: Sequence[Run] = ()) -> View:
+    if run.manifest.parameters.resource_profile != "engine":
+        return View(run, score(run), earlier)
+    from harness.reporting.cost_view import CostView
+
+    return CostView(run, score(run))
+
+
 def _render(template: str, view: View) -> str:
-    page = _templates(Path(template).suffix).get_template(template)
+    page = _templates(Path(template).suffix).get_template(view.templates + template)
     return page.render(view=view, manifest=view.manifest, scores=view.scores)
 
 
 def render_report(run: Run, suffix: str, earlier: Sequence[Run] = ()) -> str:
     """With `earlier` runs, oldest first, the report also shows the trend up to this one."""
-    return _render(f"report{suffix}", View(run, score(run), earlier))
+    return _render(f"report{suffix}", _view(run, earlier))
 
 
 def render_all(run: Run) -> dict[str, str]:
     """All that follows from a run's rows, by file name: scores, scorecard, `report.md` and `report.html`."""
-    view = View(run, score(run))
+    view = _view(run)
     pages = [SCORECARD, *(f"report{suffix}" for suffix in REPORT_SUFFIXES)]
-    return {SCORES: as_json(view.scores)} | {name: _render(name, view) for name in pages}
+    return {SCORES: as_json(view.document)} | {name: _render(name, view) for name in pages}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.reporting.text import clip, printable, share, visible
-from harness.scoring.scores import Scores
+from harness.scoring.scores import Scores, score
 from harness.store.rows import Failure, Row
 from harness.store.runs import Run
 
@@ -43,4 +43,15 @@ def score_table(run: Run, scores: Scores) -> str:
         rows.append([name + role, printable(run.manifest.engines[name].version), share(own.overall), *map(str, counts)])
     notes = [f"No formal score: {'; '.join(scores.not_formal_because)}."] * (not scores.formal)
     notes += [f"{len(scores.excluded):,} tasks are left out of every denominator."] * bool(scores.excluded)
+    if run.manifest.telemetry and (disturbances := run.manifest.telemetry.disturbances):
+        notes.append(f"The host was disturbed: {'; '.join(disturbances)}.")
     return "\n".join([table(rows), *notes])
+
+
+def cost_table(run: Run) -> str:
+    from harness.reporting.cost_view import CostView
+
+    view = CostView(run, score(run))
+    if failed := view.document.failed_conditions:
+        return "\n".join(["No comparison of resources:", *(f"  {each.problem}. {each.remedy}" for each in failed)])
+    return f"{table(view.headline)}\n{view.scope}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.documents import Stored
 from harness.drivers.catalogue import RAW_CDP
 from harness.engines.catalogue import CHROME
 from harness.scoring.causes import Cause, rank_causes
@@ -49,6 +50,9 @@ class Exclusion:
 
 
 class View:
+    templates = ""
+    """The folder of its pages."""
+
     def __init__(self, run: Run, scores: Scores, earlier: Sequence[Run] = ()) -> None:
         self.run, self.manifest, self.scores, self.earlier = run, run.manifest, scores, earlier
         self.engines = list(scores.engines)
@@ -56,6 +60,11 @@ class View:
         self.incomplete = not run.manifest.complete or "incomplete" in scores.excluded.values()
         self.planned_attempts = len(run.tasks) * len(self.engines) * run.manifest.parameters.k
         self.chrome_fails = set(scores.chrome_fails)
+
+    @property
+    def document(self) -> Stored:
+        """What `scores.json` holds."""
+        return self.scores
 
     @cached_property
     def results(self) -> dict[str, dict[str, Result]]:
@@ -199,4 +208,5 @@ class View:
             ("attempts", f"{len(self.run.rows):,}, of which {sum(row.reused for row in self.run.rows):,} reused"),
             *((f"{name} digest", digest) for name, digest in sorted(manifest.digests.items())),
             *((f"host {name.replace('_', ' ')}", str(value)) for name, value in sorted(manifest.host.items())),
+            *((f"host {name.replace('_', ' ')}", str(value)) for name, value in manifest.telemetry or ()),
         ]

@@ -108,6 +108,8 @@ def derive(run: Run, scores: Scores) -> None:
 def _obstacles(manifest: Manifest, excluded: Mapping[str, int], tasks: int) -> Iterable[str]:
     if not manifest.complete or excluded["incomplete"]:
         yield "the run is incomplete"
+    if manifest.round:
+        yield "it is a resource round"
     if absent := [name for name in ROSTER if name not in manifest.engines]:
         yield f"the roster lacks {', '.join(absent)}"
     if manifest.subsets_not_run:

@@ -88,10 +88,15 @@ class Site(dict[str, Any]):
                 text = text.replace(self[name], f"{{{name}}}")
         return text
 
+    def connection(self) -> asyncio.Protocol:
+        return self._server()
+
     def _listen(self) -> tuple[str, int]:
         bound = _bind()
         bound.listen(128)
-        self._listeners.append(asyncio.create_task(asyncio.get_running_loop().create_server(self._server, sock=bound)))
+        self._listeners.append(
+            asyncio.create_task(asyncio.get_running_loop().create_server(self.connection, sock=bound))
+        )
         host, port = bound.getsockname()
         return host, port
 

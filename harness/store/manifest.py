@@ -6,6 +6,7 @@ from pydantic import Field
 
 from harness.corpus.select import Selection
 from harness.documents import Model, Stored
+from harness.store.usage import Footprint, Telemetry
 
 ScoreMode = Literal["baseline_checked", "independent"]
 ChromeBaseline = Literal["best_effort", "required"]
@@ -26,6 +27,12 @@ class Parameters(Model):
     score_mode: ScoreMode = "baseline_checked"
     chrome_baseline: ChromeBaseline = "best_effort"
     provenance_level: Provenance = "minimal"
+    host_telemetry: Literal["on", "off"] = "on"
+    resource_profile: Literal["baseline", "engine"] | None = None
+    resource_calibration_baseline: str | None = None
+    resource_max_observer_effect_pct: float | None = None
+    resource_sample_interval_ms: int | None = None
+    resource_pages: int | None = None
     isolation: Isolation = "origin"
 
 
@@ -67,6 +74,18 @@ class TaskRecord(Model):
     digest: str
 
 
+class Round(Model):
+    """What a resource round adds."""
+
+    turns: dict[str, list[int]] = Field(default_factory=dict)
+    """How often each engine went first, second and so on."""
+    shared: list[str] = Field(default_factory=list)
+    """The engines whose binary also ran outside the round."""
+    footprints: dict[str, Footprint] = Field(default_factory=dict)
+    baseline: "Manifest | None" = None
+    """Round A's, in round B."""
+
+
 class Manifest(Stored):
     run_id: str
     complete: bool = False
@@ -88,5 +107,7 @@ class Manifest(Stored):
     digests: dict[str, str]
     """`harness`, `corpus`, `fixtures` and `adapters`; `plan` covers all that the run follows from."""
     host: dict[str, Any]
+    telemetry: Telemetry | None = None
+    round: Round | None = None
     files: dict[str, str] = Field(default_factory=dict)
     """The sha256 of each measured file in the run directory. The manifest's own covers its other fields."""

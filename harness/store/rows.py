@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from harness.documents import Model
+from harness.store.usage import Resources
 
 Status = Literal["pass", "fail", "unsupported", "timeout", "crash", "infra", "chrome_gate_fail"]
 Origin = Literal["engine", "driver", "harness", "host"]
@@ -38,6 +39,7 @@ class Outcome(Model):
     failure: Failure | None = None
     first_outcome: FirstOutcome | None = None
     scripted: list[str] = Field(default_factory=list)
+    resources: Resources | None = Field(None, exclude_if=lambda resources: resources is None)
 
 
 class Row(Outcome):
