@@ -4,7 +4,7 @@ import dataclasses
 import json
 from typing import Any
 
-from harness.build.relays import Recorder, Relays
+from harness.build.relays import ClassicRelay, Recorder
 from harness.corpus.schema import Step
 from harness.corpus.task import Source, Task
 from harness.drivers.link import Endpoint, Link
@@ -31,8 +31,8 @@ def generalised(text: str, addresses: dict[str, str]) -> str:
 class _Watcher(RawLink):
     """Stands between the step loop and any driver, and takes the marks out of the steps."""
 
-    def __init__(self, driver: Link, recorder: Recorder, relays: Relays) -> None:
-        self._driver, self._recorder, self._relays = driver, recorder, relays
+    def __init__(self, driver: Link, recorder: Recorder, relay: ClassicRelay) -> None:
+        self._driver, self._recorder, self._relay = driver, recorder, relay
 
     @property
     def page(self) -> dict[str, str]:
@@ -40,7 +40,7 @@ class _Watcher(RawLink):
 
     async def connect(self, endpoint: Endpoint) -> Any:
         self._recorder.on = True
-        return await self._driver.connect(self._relays.in_front_of(endpoint))
+        return await self._driver.connect(self._relay.in_front_of(endpoint))
 
     async def close(self) -> None:
         self._recorder.on = False
@@ -59,13 +59,13 @@ class _Watcher(RawLink):
 
 
 class _WatchedSeat(Seat):
-    def __init__(self, rig: Rig, driver: str, engine: str, recorder: Recorder, relays: Relays) -> None:
+    def __init__(self, rig: Rig, driver: str, engine: str, recorder: Recorder, relay: ClassicRelay) -> None:
         super().__init__(rig, driver, engine)
-        self._recorder, self._relays = recorder, relays
+        self._recorder, self._relay = recorder, relay
 
     @property
     def link(self) -> Link:
-        return _Watcher(super().link, self._recorder, self._relays)
+        return _Watcher(super().link, self._recorder, self._relay)
 
 
 def _marked(source: Source) -> Source:
@@ -92,7 +92,10 @@ def _unmarked(outcome: Outcome) -> Outcome:
 
 async def record(rig: Rig, task: Task, engine: str, seed: str) -> Recording:
     recorder = Recorder()
-    async with Relays(recorder, rig.http) as relays, _WatchedSeat(rig, task.driver, engine, recorder, relays) as seat:
+    async with (
+        ClassicRelay(recorder, rig.http) as relay,
+        _WatchedSeat(rig, task.driver, engine, recorder, relay) as seat,
+    ):
         tried = await try_once(seat, _marked(task.source), seed, tap=recorder)
 
     def portable(value: Any) -> Any:
@@ -103,7 +106,7 @@ async def record(rig: Rig, task: Task, engine: str, seed: str) -> Recording:
     return Recording(
         engine,
         _unmarked(tried.outcome),
-        "WebDriver" if relays.carried_webdriver else "CDP",
+        "WebDriver" if relay.carried_webdriver else "CDP",
         recorder.messages,
         {step: portable(answer) for step, answer in recorder.answers.items()},
         portable(recorder.marks.get("requests", [])),

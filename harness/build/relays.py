@@ -1,13 +1,10 @@
 """What stands between a driver and the engine while `hbench explain` records."""
 
 import asyncio
-import base64
 import contextlib
 import dataclasses
-import hashlib
 import itertools
 import json
-import re
 from collections.abc import Iterator
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -20,8 +17,6 @@ from harness.drivers.proxy import Tap
 from harness.scoring.traffic import Message
 
 _HOST = "127.0.0.1"
-_KEY, _ACCEPT = (re.compile(rb"(?i)(?<=\nsec-websocket-%b: )[^\r]*" % name) for name in (b"key", b"accept"))
-_WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 
 class Recorder(Tap):
@@ -65,49 +60,28 @@ class Recorder(Tap):
         return True
 
 
-class Relays:
-    """Two listeners in front of the proxy, for what it does not do itself."""
+class ClassicRelay:
+    """Records WebDriver Classic, which does not go through the proxy."""
 
     def __init__(self, recorder: Recorder, http: aiohttp.ClientSession) -> None:
         self.carried_webdriver = False
         self._recorder, self._http = recorder, http
         self._behind = Endpoint("", "")
-        self._connections: set[asyncio.StreamWriter] = set()
 
     async def __aenter__(self) -> Self:
         self._classic = web.Server(self._record_classic, handler_cancellation=True, access_log=None)
         self._webdriver = await asyncio.get_running_loop().create_server(self._classic, _HOST, 0)
-        self._front = await asyncio.start_server(self._mend_handshake, _HOST, 0)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._webdriver.close()
-        self._front.close()
         for handler in self._classic.connections:
             handler.force_close()
-        for writer in self._connections:
-            writer.close()
 
     def in_front_of(self, endpoint: Endpoint) -> Endpoint:
         self._behind = endpoint
-        front, webdriver = (f"//{_HOST}:{each.sockets[0].getsockname()[1]}" for each in (self._front, self._webdriver))
-        ws = f"ws:{front}{urlsplit(endpoint.ws).path}"
-        return dataclasses.replace(
-            endpoint, http=f"http:{front}", ws=ws, webdriver=endpoint.webdriver and f"http:{webdriver}"
-        )
-
-    async def _mend_handshake(self, driver_in: asyncio.StreamReader, driver_out: asyncio.StreamWriter) -> None:
-        """Rod's WebSocket key is the word "nil". Engines take it, and the proxy's library does not."""
-        self._connections.add(driver_out)
-        with contextlib.suppress(OSError, EOFError, asyncio.CancelledError), contextlib.closing(driver_out):
-            head = await driver_in.readuntil(b"\r\n\r\n")
-            proxy_in, proxy_out = await asyncio.open_connection(_HOST, urlsplit(self._behind.http).port)
-            self._connections.add(proxy_out)
-            proxy_out.write(_KEY.sub(base64.b64encode(bytes(16)), head))
-            if key := _KEY.search(head):
-                accept = base64.b64encode(hashlib.sha1(key[0] + _WEBSOCKET_GUID).digest())
-                driver_out.write(_ACCEPT.sub(accept, await proxy_in.readuntil(b"\r\n\r\n")))
-            await asyncio.gather(_copy(driver_in, proxy_out), _copy(proxy_in, driver_out))
+        webdriver = f"http://{_HOST}:{self._webdriver.sockets[0].getsockname()[1]}"
+        return dataclasses.replace(endpoint, webdriver=endpoint.webdriver and webdriver)
 
     async def _record_classic(self, request: web.BaseRequest) -> web.StreamResponse:
         """Also points BiDi at the proxy, which records it as it does CDP."""
@@ -127,10 +101,3 @@ class Relays:
         self._recorder.answer(command, {"result": {"value": value}} if response.ok else error)
         text = text.replace(urlsplit(engine).netloc, urlsplit(self._behind.http).netloc)
         return web.Response(status=response.status, text=text, content_type="application/json")
-
-
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with contextlib.suppress(OSError), contextlib.closing(writer):
-        while data := await reader.read(1 << 16):
-            writer.write(data)
-            await writer.drain()

@@ -1,14 +1,17 @@
 """A CDP proxy that can see, answer or withhold each message. Scored attempts never go through it."""
 
 import asyncio
+import base64
 import contextlib
 import dataclasses
+import hashlib
 import json
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any
 
 import aiohttp
-from aiohttp import web
+from aiohttp import hdrs, web
+from aiohttp.http import WS_KEY
 
 from harness.drivers.link import MAX_MESSAGE_BYTES, Endpoint
 
@@ -58,6 +61,21 @@ class DoNothing(Tap):
         return {"result": {}} if self.in_task else None
 
 
+class DriverSocket(web.WebSocketResponse):
+    """Takes any key, as engines do. Rod's is the word "nil", which aiohttp refuses."""
+
+    def __init__(self) -> None:
+        super().__init__(max_msg_size=MAX_MESSAGE_BYTES, compress=False)
+
+    def _handshake(self, request: web.BaseRequest) -> Any:
+        mended = request.headers.copy()
+        mended[hdrs.SEC_WEBSOCKET_KEY] = base64.b64encode(bytes(16)).decode()
+        headers, *rest = super()._handshake(request.clone(headers=mended))
+        accept = hashlib.sha1(request.headers.get(hdrs.SEC_WEBSOCKET_KEY, "").encode() + WS_KEY).digest()
+        headers[hdrs.SEC_WEBSOCKET_ACCEPT] = base64.b64encode(accept).decode()
+        return headers, *rest
+
+
 @contextlib.asynccontextmanager
 async def proxy(upstream: Endpoint, tap: Tap, http: aiohttp.ClientSession, port: int = 0) -> AsyncIterator[Endpoint]:
     theirs = upstream.http.removeprefix("http://")
@@ -85,7 +103,7 @@ async def proxy(upstream: Endpoint, tap: Tap, http: aiohttp.ClientSession, port:
 
 async def _relay(request: web.BaseRequest, url: str, tap: Tap, http: aiohttp.ClientSession) -> web.StreamResponse:
     async with http.ws_connect(url, max_msg_size=MAX_MESSAGE_BYTES) as engine:
-        driver = web.WebSocketResponse(max_msg_size=MAX_MESSAGE_BYTES, compress=False)
+        driver = DriverSocket()
         await driver.prepare(request)
 
         async def command(text: str) -> None:
