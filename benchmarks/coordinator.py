@@ -18,7 +18,7 @@ import tomli_w
 from distributed import Client, SubprocessCluster
 
 from harness.build import machine
-from harness.build.cluster import measurer_for
+from harness.build.cluster import on_cluster
 from harness.build.describing import describe
 from harness.build.planning import prepare
 from harness.build.publishing import publish
@@ -79,7 +79,7 @@ def coordinate(client: Client, workspace: Workspace, k: int, batch: int) -> tupl
         if done % (total // 4) == 0:
             peaks.append(peak_memory())
 
-    measurer = measurer_for(client.scheduler.address)(run.manifest)
+    measurer = on_cluster(client.scheduler.address, run.manifest)
     fill_run(workspace.runs / run.manifest.run_id, run, prepared.plan, {}, keep, measurer=measurer, hold_rows=False)
     return run, total / max(end - start for start, end in zip(*clocks, strict=True)), peaks
 

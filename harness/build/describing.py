@@ -65,8 +65,8 @@ def describe(prepared: Prepared, run_id: str) -> Run:
 def essentials(manifest: Manifest) -> dict[str, Any]:
     """What the run follows from. It is the same before and after measuring, and in every shard."""
     incidental: dict[str, Any] = {
-        **dict.fromkeys(["run_id", "complete", "started", "finished", "argv", "host", "files"], True),
-        "parameters": {"jobs", "order", "shard"},
+        **dict.fromkeys(["run_id", "complete", "started", "finished", "argv", "host", "telemetry", "files"], True),
+        "parameters": {"jobs", "order", "shard", "host_telemetry"},
         "engines": {"__all__": {"identity"}},
         "digests": {"plan"},
     }

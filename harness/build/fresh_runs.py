@@ -9,29 +9,33 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from harness.build.cluster import measurer_for
+from harness.build.cluster import on_cluster, refuse_unusable
 from harness.build.describing import describe, why_stale
 from harness.build.planning import prepare
 from harness.build.presets import is_reserved
+from harness.build.resource_rounds import describe_round, measurer_of, round_parameters
 from harness.build.running import fill_run, holding
 from harness.errors import UsageError
 from harness.files import unfinished_writes
 from harness.notices import notice
+from harness.runner.plan import Plan
 from harness.store import runs
-from harness.store.manifest import Parameters
+from harness.store.rows import Row
 from harness.store.runs import Run
 from harness.workspace import Workspace, plain_name
 
 
 def start_run(
-    workspace: Workspace, parameters: Parameters, run_id: str | None, scheduler: str | None = None
+    workspace: Workspace, given: Mapping[str, Any], run_id: str | None, scheduler: str | None = None
 ) -> tuple[Path, Run]:
+    refuse_unusable(scheduler, given)
+    parameters, baseline = round_parameters(workspace, given)
     refuse_taken(workspace, run_id)
-    measurer = measurer_for(scheduler)
     prepared = prepare(workspace, parameters)
-    with new_run(workspace, run_id) as directory, _resumable(directory, scheduler):
-        run = describe(prepared, directory.name)
-        fill_run(directory, run, prepared.plan, {}, measurer=measurer(run.manifest))
+    run = describe_round(prepared, "", baseline) if parameters.resource_profile else describe(prepared, "")
+    with new_run(workspace, run_id) as directory:
+        run.manifest.run_id = directory.name
+        _fill(directory, run, prepared.plan, {}, scheduler, baseline)
     return directory, run
 
 
@@ -39,12 +43,14 @@ def resume_run(
     workspace: Workspace, given: Mapping[str, Any], run_id: str | None, scheduler: str | None = None
 ) -> tuple[Path, Run]:
     """`given` holds the parameters that the command names. The others are the run's own."""
-    measurer = measurer_for(scheduler)
+    refuse_unusable(scheduler, given)
     directory = runs.find_run(workspace, plain_name("run id", run_id)) if run_id else _last_stopped(workspace)
     _refuse_reserved(directory.name)
     with holding(directory):
         stopped = runs.read_run(directory)
         parameters = stopped.manifest.parameters
+        if parameters.resource_profile:
+            raise UsageError(f"{directory.name} is a resource round, which is measured in one piece. Start a new one.")
         for name, value in given.items():
             own = getattr(parameters, name)
             if name not in ("jobs", "order") and (set(value) != set(own) if name == "engines" else value != own):
@@ -70,8 +76,7 @@ def resume_run(
         for name, engine in run.manifest.engines.items():
             engine.identity = stopped.manifest.engines[name].identity
         notice(f"{directory.name}: {len(known):,} attempts are done, {len(planned) - len(known):,} remain")
-        with _resumable(directory, scheduler):
-            fill_run(directory, run, prepared.plan, known, measurer=measurer(run.manifest))
+        _fill(directory, run, prepared.plan, known, scheduler)
     return directory, run
 
 
@@ -97,12 +102,15 @@ def new_run(workspace: Workspace, run_id: str | None) -> Iterator[Path]:
             raise
 
 
-@contextlib.contextmanager
-def _resumable(directory: Path, scheduler: str | None) -> Iterator[None]:
+def _fill(
+    directory: Path, run: Run, plan: Plan, known: Mapping[str, Row], scheduler: str | None, baseline: Run | None = None
+) -> None:
+    measurer = on_cluster(scheduler, run.manifest) if scheduler else measurer_of(run, baseline)
     try:
-        yield
+        fill_run(directory, run, plan, known, measurer=measurer)
     except (KeyboardInterrupt, OSError, UsageError) as error:
-        if (directory / runs.MANIFEST).exists() and (_has_rows(directory) or not isinstance(error, UsageError)):
+        kept = (directory / runs.MANIFEST).exists() and (_has_rows(directory) or not isinstance(error, UsageError))
+        if kept and not run.manifest.round:
             options = ["--run-id", directory.name, *(["--scheduler", scheduler] if scheduler else [])]
             notice(f"\nTo go on from here: hbench run --resume {shlex.join(options)}")
         raise

@@ -12,6 +12,7 @@ from harness.build.describing import now
 from harness.errors import UsageError
 from harness.files import unfinished_writes
 from harness.reporting.progress import progress
+from harness.resources.telemetry import watching
 from harness.runner.measure import measure
 from harness.runner.plan import Attempt, Attempts, Plan
 from harness.runner.rig import Rig, open_rig
@@ -78,7 +79,9 @@ def fill_run(
                     append(attempt.row(manifest.run_id, outcome))
                     advance(attempt.engine, outcome.status)
 
-                await measurer(rig, missing, plan.parameters, finished)
+                watched = manifest.parameters.host_telemetry == "on"
+                async with watching(rig.nursery, manifest) if watched else contextlib.nullcontext():
+                    await measurer(rig, missing, plan.parameters, finished)
 
     if missing:
         asyncio.run(measure_missing())

@@ -96,7 +96,7 @@ def _gaps(shards: Sequence[_Shard]) -> Iterator[str]:
 
 def _merged(workspace: Workspace, manifests: Sequence[Manifest], run_id: str) -> Manifest:
     merged = manifests[0].model_copy(deep=True, update={"run_id": run_id, "argv": command_line(workspace)})
-    merged.parameters.shard = None
+    merged.parameters.shard = merged.telemetry = None
     merged.started = min(each.started for each in manifests)
     merged.finished = max(each.finished or "" for each in manifests)
     merged.host["machines"] = []

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harness.corpus.load import package_pins
 from harness.corpus.task import Task
@@ -127,7 +127,7 @@ class Plan:
         return Attempt(task, engine, number, seed, inputs)
 
 
-class Attempts:
+class Attempts(Sequence[Attempt]):
     """Holds eight bytes for each attempt, and makes it again whenever it is read."""
 
     def __init__(self, plan: Plan, positions: Iterable[int]) -> None:
@@ -136,6 +136,10 @@ class Attempts:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self.positions[index]
+        return self.plan.attempt(found) if isinstance(found, int) else Attempts(self.plan, found)
 
     def __iter__(self) -> Iterator[Attempt]:
         return map(self.plan.attempt, self.positions)
