@@ -1,0 +1,41 @@
+"""python -m tests.faults [--rounds N] [--seed N] [FAULT...]
+
+The faults take turns, and each round has the next seed.
+"""
+
+import argparse
+import sys
+import traceback
+from collections import Counter
+
+from harness.build.planning import prepare
+from harness.corpus.select import Selection
+from harness.store.manifest import Parameters
+from harness.workspace import Workspace
+from tests.faults.rounds import FAULTS, play
+from tests.faults.scene import NotAllowed
+from tests.support import ROOT
+
+parser = argparse.ArgumentParser(usage=__doc__, epilog=f"Faults: {', '.join(FAULTS)}")
+parser.add_argument("faults", nargs="*", metavar="FAULT")
+parser.add_argument("--rounds", type=int, default=200)
+parser.add_argument("--seed", type=int, default=0, help="of the first round")
+options = parser.parse_args()
+if unknown := set(options.faults) - FAULTS.keys():
+    parser.error(f"unknown fault {min(unknown)}. Choose from: {', '.join(FAULTS)}")
+
+prepare(Workspace(ROOT), Parameters(selection=Selection(subsets=["l1.puppeteer"]), engines=["chrome", "lightpanda"]))
+faults, results = options.faults or list(FAULTS), Counter()
+for seed in range(options.seed, options.seed + options.rounds):
+    fault, result, detail = faults[seed % len(faults)], "held", ""
+    try:
+        play(fault, seed)
+    except NotAllowed as reason:
+        result, detail = "not tried", f", since {reason}"
+    except Exception:
+        again = f"python -m tests.faults --rounds 1 --seed {seed} {fault}"
+        result, detail = "broke", f"\n{traceback.format_exc(-2)}To repeat it: {again}"
+    results[result] += 1
+    print(f"{seed} {fault}: {result}{detail}", flush=True)
+print(", ".join(f"{count} {result}" for result, count in results.items()))
+sys.exit(bool(results["broke"]))
