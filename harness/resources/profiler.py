@@ -61,7 +61,9 @@ class Profile:
         self._stale_marks: set[int] = set()
         self._start: dict[int, Times] = {}
         self._scanned = False
-        if not from_birth:
+        if from_birth:
+            self._unread["pss_start_bytes"] = "the engine had not started"
+        else:
             self._begin()
         self._keep_sampling()
 
