@@ -1,6 +1,6 @@
 """The harness beside a bare warm loop and a process-per-attempt loop, on the same passing tasks.
 
-python -m benchmarks.speed [--engines LIST] [--drivers LIST] [--tasks N] [--rounds N] [--seed TEXT]
+python -m benchmarks.speed [--engines LIST] [--subsets LIST] [--tasks N] [--rounds N] [--seed TEXT]
 
 All three run one attempt at a time against an engine that stays up, and take turns round by round. The harness's time
 includes its site, identity gate, checks and rows. The two loops get their sites for free.
@@ -22,9 +22,10 @@ from benchmarks import bare
 from harness.build.describing import describe
 from harness.build.planning import Prepared, prepare
 from harness.build.running import fill_run
+from harness.corpus.load import corpus_manifest
 from harness.corpus.select import Selection
 from harness.corpus.task import Task
-from harness.drivers.catalogue import RAW_CDP, drivers
+from harness.drivers.catalogue import RAW_CDP
 from harness.drivers.vocabulary import HARNESS
 from harness.drivers.worker import Worker
 from harness.reporting.terminal import table
@@ -86,9 +87,8 @@ async def loop(prepared: Prepared, *, cold: bool) -> float:
     return statistics.fmean(seconds[1:])
 
 
-def compare(engine: str, driver: str, options: argparse.Namespace) -> list[float] | None:
+def compare(engine: str, subset: str, options: argparse.Namespace) -> list[float] | None:
     """Median milliseconds for an attempt: in the harness, the bare loop, and a process of its own."""
-    subset = drivers()[driver].subset if driver in drivers() else f"l1.{driver}"
     prepared = prepare(
         Workspace(Path.cwd()), Parameters(selection=Selection(subsets=[subset]), engines=[engine], jobs=1)
     )
@@ -111,21 +111,21 @@ def compare(engine: str, driver: str, options: argparse.Namespace) -> list[float
     return [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
 
 
-def line(engine: str, driver: str, own: float, warm: float, cold: float) -> list[str]:
-    return [engine, driver, f"{own:.1f}", f"{warm:.1f}", f"{cold:.0f}", f"{own / warm:.2f}x", f"{cold / own:.1f}x"]
+def line(engine: str, subset: str, own: float, warm: float, cold: float) -> list[str]:
+    return [engine, subset, f"{own:.1f}", f"{warm:.1f}", f"{cold:.0f}", f"{own / warm:.2f}x", f"{cold / own:.1f}x"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--engines", default="chrome,lightpanda")
-    parser.add_argument("--drivers", default=",".join([RAW_CDP, *drivers()]))
+    parser.add_argument("--subsets", default=",".join(corpus_manifest().subsets))
     parser.add_argument("--tasks", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", default="speed")
     options = parser.parse_args()
-    rows = [["engine", "driver", "harness ms", "bare ms", "process ms", "time vs bare", "rate vs process"]]
+    rows = [["engine", "subset", "harness ms", "bare ms", "process ms", "time vs bare", "rate vs process"]]
     for engine in options.engines.split(","):
-        times = {driver: compare(engine, driver, options) for driver in options.drivers.split(",")}
+        times = {subset: compare(engine, subset, options) for subset in options.subsets.split(",")}
         rows += [
             line(engine, name, *own) if own else [engine, name, "no passing task", *[""] * 4]
             for name, own in times.items()

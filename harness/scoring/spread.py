@@ -7,6 +7,8 @@ import numpy as np
 from harness.documents import Model
 
 _RESAMPLES = 1000
+_MIN_GROUPS = 5
+"""Fewer would give an interval of next to no width, so their values are drawn singly."""
 
 
 class Spread(Model):
@@ -22,6 +24,8 @@ def spread(groups: Sequence[Sequence[float]]) -> Spread | None:
     """The bootstrap draws whole groups, since one task's attempts resemble each other."""
     if not (groups := [group for group in groups if group]):
         return None
+    if len(groups) < _MIN_GROUPS:
+        groups = [[value] for group in groups for value in group]
     values = np.concatenate(groups).astype(float)
     order = np.argsort(values, kind="stable")
     ordered, owners = values[order], np.repeat(np.arange(len(groups)), list(map(len, groups)))[order]
