@@ -1,6 +1,7 @@
 """The `hbench` command. A verb's module parses and prints, and imports what it needs only when it is called."""
 
 import argparse
+import io
 import signal
 import sys
 from pathlib import Path
@@ -49,6 +50,8 @@ def _about(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # --workspace may stand before or after the verb.
     anywhere = argparse.ArgumentParser("hbench", add_help=False, allow_abbrev=False)
     anywhere.add_argument("--workspace", type=Path, default=Path())
