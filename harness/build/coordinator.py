@@ -151,8 +151,8 @@ class Coordinator:
         try:
             await lease
             joined = await self._call(worker, machine.join, token, self._asked)
-        except UsageError as error:
-            raise _Refused(f"in its directory, {error}") from None
+        except (UsageError, OSError) as error:
+            raise _Refused(f"on its machine, {error}") from None
         except Exception as error:
             raise _Refused(
                 f"{type(error).__name__}: {error}\n"

@@ -100,21 +100,22 @@ class _Machine:
         async with open_rig(self._plan.equipment, parameters.isolation) as rig:
             await rig.identify_all(parameters.engines)
             self.loop, self._station = asyncio.get_running_loop(), Station(rig, parameters.jobs, self._finished)
-            serving = asyncio.create_task(self._station.serve())
+            self._serving = asyncio.create_task(self._station.serve())
             _machines[self._token] = self
             self.ready.set_result(None)
-            while self._leased() and not serving.done():
-                await asyncio.wait([serving], timeout=_LEASE_CHECK_SECONDS)
+            while self._leased():
+                await asyncio.sleep(_LEASE_CHECK_SECONDS)
             del _machines[self._token]
-            serving.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                await serving
+            self._serving.cancel()
+            await asyncio.wait([self._serving])
 
     def _finished(self, attempt: Attempt, outcome: Outcome) -> None:
         self._outcomes.append((self._positions.pop(attempt.inputs), outcome.model_dump_json()))
 
     async def exchange(self, work: Sequence[Sequence[int]]) -> Report:
         """Answers before the seats run dry, and asks for what they would start in two reports' time."""
+        if self._serving.done() and isinstance(errors := self._serving.exception(), ExceptionGroup):
+            raise errors.exceptions[0]
         station, began = self._station, time.monotonic()
         for positions in work:
             attempts = list(map(self._plan.attempt, positions))

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import errno
 import itertools
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -16,8 +18,10 @@ from typing import Self
 import psutil
 
 from harness.processes import reaper
+from harness.processes.interrupts import one_interrupt
 from harness.processes.sealing import sealed_environment
 
+MIN_FREE_BYTES = 16 << 20
 _KEPT_OUTPUT_BYTES = 2000
 
 
@@ -73,7 +77,7 @@ class Nursery:
     """Owns every process and temporary file of one command."""
 
     def __enter__(self) -> Self:
-        self.directory = Path(tempfile.mkdtemp(prefix="hbench-"))
+        self.directory = Path(tempfile.gettempdir(), f"hbench-{secrets.token_urlsafe(6)}")
         self._numbers = itertools.count()
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", reaper.__file__, self.directory],
@@ -82,10 +86,21 @@ class Nursery:
             bufsize=0,
             start_new_session=True,
         )
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(one_interrupt())
+            stack.callback(self._reaper.communicate)
+            self.directory.mkdir(0o700)  # only now, so that no kill can leave it behind
+            self._clean_up = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._reaper.communicate()
+        self._clean_up.close()
+
+    def require_space(self) -> None:
+        """An engine that cannot write its profile fails in ways that look like its own."""
+        if shutil.disk_usage(self.directory).free < MIN_FREE_BYTES:
+            why = f"{os.strerror(errno.ENOSPC)}: engines need {MIN_FREE_BYTES >> 20} MiB there, or another TMPDIR"
+            raise OSError(errno.ENOSPC, why, str(self.directory.parent))
 
     def tell(self, line: str) -> None:
         if self._reaper.stdin and not self._reaper.stdin.closed:
@@ -95,6 +110,7 @@ class Nursery:
         return re.sub(re.escape(str(self.directory)) + r"(/\d+)?", "<ephemeral>", text)
 
     def new_directory(self) -> Path:
+        self.require_space()
         directory = self.directory / str(next(self._numbers))
         directory.mkdir()
         return directory

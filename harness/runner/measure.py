@@ -27,7 +27,10 @@ class Series:
     async def measure(self, seat: Seat, slots: Slots, finished: Callable[[Attempt, Outcome], None]) -> None:
         confirmer = Confirmer(seat, self.task.source, slots.quiet_host)
         for attempt in self.attempts:
-            finished(attempt, await confirmer.measure(attempt.seed))
+            outcome = await confirmer.measure(attempt.seed)
+            if outcome.status != "pass":
+                seat.rig.nursery.require_space()  # or the run stops here, without this row
+            finished(attempt, outcome)
 
 
 async def measure(

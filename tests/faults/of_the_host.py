@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import tempfile
+from pathlib import Path
 
 from tests.dask_cluster import Cluster
 from tests.faults.scene import ROUND_SECONDS
@@ -17,7 +18,9 @@ from tests.support import until
 def harness_killed(scene):
     line = f"{scene.pages()} --run-id r"
     scene.moment(process := scene.start(line))
-    process.send_signal(stop := scene.chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP]))
+    stop = scene.chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+    if process.is_alive():
+        os.kill(process.pid, stop)
     scene.end(process, -stop, 0)
     scene.go_on(line)
 
@@ -28,14 +31,14 @@ def ctrl_c(scene):
     for _ in range(scene.chance.choice([1, 1, 2, 3])):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGINT)  # as a terminal does
-        select.select([process.stdout], [], [], scene.chance.random() * 0.02)
+        process.join(scene.chance.random() * 0.02)
     scene.end(process, 130, -signal.SIGINT, 0)
     scene.go_on(line)
 
 
 def engine_killed(scene):
     isolation = scene.chance.choice(["origin", "process"])
-    scene.moment(process := scene.start(f"{scene.pages()} --isolation {isolation} --run-id r"))
+    scene.moment(process := scene.start(f"{scene.pages(k=2)} --isolation {isolation} --run-id r"))
     scene.kill_child(process, "--port")
     scene.end(process)
     scene.all_pass()
@@ -73,10 +76,10 @@ def disk_full_under_the_run(scene):
 def disk_full_under_the_engine(scene):
     """Once the run has begun, since a temporary directory that is full from the start is passed over."""
     line = f"{scene.pages(k=3)} --isolation process --run-id r"
-    process = scene.start(line, scene.small_disk("tmp", 4096))
+    process = scene.start(line, scene.small_disk("tmp", 20 << 10))
     scene.moment(process)
-    with contextlib.suppress(OSError), open(f"/proc/{process.pid}/cwd/tmp/filler", "wb") as filler:  # noqa: PTH123
-        filler.write(bytes(5 << 20))
+    with contextlib.suppress(OSError):
+        Path(f"/proc/{process.pid}/cwd/tmp/filler").write_bytes(bytes(21 << 20))
     if (ended := scene.end(process, 0, 2)).status:
         assert "No space left on device" in ended.text, ended.text
         scene.go_on(line)
@@ -134,6 +137,8 @@ def proxy_variables(scene):
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         names = [case(f"{kind}_proxy") for kind in ("http", "https", "ws", "all") for case in (str.lower, str.upper)]
         settings = dict.fromkeys(names, f"http://127.0.0.1:{proxy.getsockname()[1]}") | {"no_proxy": "", "NO_PROXY": ""}
-        scene.end(scene.start(f"{scene.pages(subset=subset, k=1)} --run-id r", env=settings))
+        scene.end(
+            scene.start(f"{scene.pages(subset=subset, k=1)} --run-id r", first=lambda: os.environ.update(settings))
+        )
         assert not select.select([proxy], [], [], 0)[0], "something went to the proxy"
     scene.all_pass()

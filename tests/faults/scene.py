@@ -1,6 +1,8 @@
 """One round's workspace, and what must hold in it after any fault."""
 
 import contextlib
+import gc
+import multiprocessing
 import os
 import random
 import shutil
@@ -14,11 +16,10 @@ from pathlib import Path
 import psutil
 import tomli_w
 
+from harness.cli import main
 from tests.support import ROOT, Place, Result, until
 
 ROUND_SECONDS = 180
-CAPS = ["prlimit", f"--data={768 << 20}", "--cpu=30"]
-"""On memory and CPU seconds. The stand-in lives under them too, which a real engine could not."""
 PAGE = {
     "about": "The page has the seed's title.",
     "tags": ["mine"],
@@ -48,7 +49,7 @@ class Scene:
         try:
             for process in self._processes:
                 process.kill()
-                process.communicate()
+                process.join()
             if not error:
                 until(lambda: not self.place.leftovers())
         finally:
@@ -63,50 +64,62 @@ class Scene:
         self.attempts = len(tasks) * k
         return f"run --tag mine --subset {subset} --engines {engine} --k {k} --jobs {self.chance.randint(1, 2)}"
 
-    def start(self, line, under=(), env=None, first=""):
-        """`under` is a command that runs it, and `first` is Python to run before it."""
-        code = f"{first}\nfrom harness.cli import main\nmain()"
-        process = subprocess.Popen(
-            [*under, sys.executable, "-c", code, *line.split()],
-            cwd=self.place.root,
-            env=os.environ | {"TMPDIR": str(self.place.root / "tmp")} | (env or {}),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            process_group=0,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
-        )
-        self._processes.append(process)
+    def start(self, line, under=(), first=lambda: None):
+        """`hbench` in a process and a group of its own. `first` is called in it, and `under` is a command that runs it.
+
+        The process is a fork of this one, since importing the harness again would be most of a round's cost.
+        """
+        log = self.place.write(f"output{len(self._processes)}", "")
+
+        def command():
+            os.setpgrp()
+            signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+            os.chdir(self.place.root)
+            os.environ["TMPDIR"] = tempfile.tempdir = str(self.place.root / "tmp")
+            for stream in (1, 2):
+                os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+            first()
+            if under:
+                os.execvp(under[0], [*under, sys.executable, "-m", "harness", *line.split()])
+            try:
+                main(line.split())
+            finally:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                gc.collect()  # as at an interpreter's exit, so that asyncio reports the tasks that were dropped
+
+        self._processes.append(process := multiprocessing.get_context("fork").Process(target=command, name=str(log)))
+        process.start()
         return process
 
     def end(self, process, *statuses):
-        text = process.communicate(timeout=ROUND_SECONDS)[0]
-        assert process.returncode in (statuses or [0]) and "Traceback" not in text, f"{process.returncode}: {text}"
+        process.join(ROUND_SECONDS)
+        text = Path(process.name).read_text()
+        assert process.exitcode in (statuses or [0]) and "Traceback" not in text, f"{process.exitcode}: {text}"
         assert "\x1b" not in text and len(text) < 20_000, text[:2000]
-        return Result(process.returncode, text)
+        return Result(process.exitcode, text)
 
     def moment(self, process):
         """Returns at some point from the making of the run's directory to the writing of its reports."""
         directory = self.place.root / "runs/r"
         rows = self.chance.choice([0, self.attempts, *self.chance.choices(range(self.attempts), k=4)])
         end = time.monotonic() + ROUND_SECONDS
-        while process.poll() is None and not (directory.exists() and len(self.place.rows("r")) >= rows):
+        while process.is_alive() and not (directory.exists() and len(self.place.rows("r")) >= rows):
             assert time.monotonic() < end, "the run stands still"
-            time.sleep(0.001)
+            time.sleep(0.005)
         time.sleep(self.chance.random() ** 3 * (0.02 if 0 < rows < self.attempts else 0.2))
 
     def kill_child(self, process, word):
         """Kills one of the run's own processes that has this word in its command, as soon as there is one."""
-        while process.poll() is None:
+        while process.is_alive():
             with contextlib.suppress(psutil.Error):
                 if found := [each for each in psutil.Process(process.pid).children() if word in str(each.cmdline())]:
                     return found[int(self.chance.random() * len(found))].kill()
-            time.sleep(0.001)
+            time.sleep(0.005)
 
     def go_on(self, line):
         """As a user would after a run was cut short. Every row that it had finished must be kept."""
         directory, before = self.place.root / "runs/r", self.place.rows("r")
-        self.place.hbench("run --resume --run-id r" if (directory / "run_manifest.json").exists() else line)
+        self.end(self.start("run --resume --run-id r" if (directory / "run_manifest.json").exists() else line))
         self.all_pass(before)
         assert not [*directory.glob(".*"), *self.place.root.glob("reports/.*")], "a half-written file is left"
 
