@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import itertools
 import json
+import logging
 import os
 import sys
 import time
@@ -122,6 +123,7 @@ async def version(request):
 
 if OPTIONS.unready == "deaf":
     time.sleep(3600)
+logging.disable()  # a client that hangs up on a flood is no news
 app = web.Application()
 app.add_routes([web.get("/", connection), web.get("/json/version", version)])
 web.run_app(app, host="127.0.0.1", port=OPTIONS.port, print=None)
