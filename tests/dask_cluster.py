@@ -27,7 +27,7 @@ class Cluster:
         return self
 
     def __exit__(self, *_):
-        self.end_workers()
+        self.end_processes()
         self.scheduler.kill()
         self.scheduler.wait()
 
@@ -42,7 +42,7 @@ class Cluster:
     def await_workers(self):
         until(lambda: (self.folder / "dask.log").read_text().count("Starting worker compute stream") >= self._started)
 
-    def end_workers(self):
+    def end_processes(self):
         while self.processes:
             self.processes[-1].kill()
             self.processes.pop().wait()

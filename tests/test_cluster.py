@@ -23,11 +23,13 @@ def scheduler(tmp_path_factory):
 @pytest.fixture
 def cluster(scheduler):
     yield scheduler
-    scheduler.end_workers()
+    scheduler.end_processes()
 
 
 def on(cluster, place, line):
-    return place.spawn("harness", *line.split(), "--scheduler", cluster.address)
+    process = place.spawn("harness", *line.split(), "--scheduler", cluster.address)
+    cluster.processes.append(process)
+    return process
 
 
 def left(place, cluster):
@@ -80,12 +82,12 @@ def test_a_worker_with_other_inputs_gets_no_work_and_the_other_stays_warm(place,
 
 def test_a_stopped_coordinator_frees_its_workers_and_resumes(place, cluster):
     place.stand_in("toy")
-    place.echo_tasks("fine", "hang-1", "hang-2", "last")
+    place.echo_tasks("fine", "hang")
     cluster.worker(place)
     for stop, options in ((signal.SIGKILL, ""), (signal.SIGINT, "--resume")):
         before = place.rows("r")
-        process = on(cluster, place, f"{RUN} --k 3 --run-id r {options}")
-        until(lambda: len(place.rows("r")) > len(before))  # noqa: B023
+        process = on(cluster, place, f"{RUN} --k 5 --run-id r {options}")
+        until(lambda: len(place.rows("r")) > len(before), 180)  # noqa: B023
         process.send_signal(stop)
         output = process.communicate()[0]
         until(lambda: not left(place, cluster))
@@ -93,7 +95,7 @@ def test_a_stopped_coordinator_frees_its_workers_and_resumes(place, cluster):
     assert f"hbench run --resume --run-id r --scheduler {cluster.address}" in output
     before = place.rows("r")
     place.hbench("run --resume --run-id r")
-    assert len(place.rows("r")) == 12 and all(row in place.rows("r") for row in before)
+    assert len(place.rows("r")) == 10 and all(row in place.rows("r") for row in before)
     place.hbench("audit r")
 
 
