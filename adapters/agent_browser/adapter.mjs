@@ -90,7 +90,12 @@ async function until(probe) {
 async function navigateBy(session, ...command) {
   const [key, token] = ['Symbol.for("departure")', quote(randomUUID())];
   const arrived = `document[${key}] !== ${token} + location.href && document.readyState === "complete"`;
-  await batch(session, script(`document[${key}] = ${token} + location.href`), command, ["wait", "--fn", arrived]);
+  const wait = ["wait", "--fn", arrived];
+  await batch(session, script(`document[${key}] = ${token} + location.href`), command, wait).catch((error) => {
+    // The command reads the page's address, and so can be cut off by the very navigation that it began.
+    if (!error.message.includes("target navigated or closed")) throw error;
+    return batch(session, wait);
+  });
 }
 
 async function adopt(session, tab) {
