@@ -79,7 +79,7 @@ def coordinate(client: Client, workspace: Workspace, k: int, batch: int) -> tupl
         if done % (total // 4) == 0:
             peaks.append(peak_memory())
 
-    measurer = on_cluster(client.scheduler.address, run.manifest)
+    measurer = on_cluster(client.scheduler_info()["address"], run.manifest)
     fill_run(workspace.runs / run.manifest.run_id, run, prepared.plan, {}, keep, measurer=measurer, hold_rows=False)
     return run, total / max(end - start for start, end in zip(*clocks, strict=True)), peaks
 

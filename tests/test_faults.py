@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from harness.store.attempts import AttemptStore
+from harness.store.rows import Outcome
+from harness.workspace import Workspace
 from tests.faults.rounds import FAULTS
 from tests.support import ROOT
 
@@ -24,6 +27,16 @@ def test_one_round_of_each_fault(checkout):
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(f"{fault}: held" in done.stdout or f"{fault}: not tried" in done.stdout for fault in SHORT)
+
+
+def test_a_full_attempt_store_is_named_and_keeps_what_it_had(place):
+    workspace, outcome = Workspace(place.root), Outcome(status="pass", duration_ms=1)
+    with pytest.raises(OSError, match=r"disk is full.*attempts\.sqlite"), AttemptStore(workspace) as store:
+        store._database.execute("PRAGMA max_page_count = 8")
+        for number in range(10_000):
+            store.put(str(number), outcome)
+    with AttemptStore(workspace) as store:
+        assert all(store.get(str(earlier)) for earlier in range(number)) and number > 0
 
 
 def nested(levels):

@@ -109,6 +109,8 @@ class Coordinator:
                 if time.monotonic() > unattended_since + NO_WORKER_SECONDS:
                     raise UsageError(f"No worker came in {NO_WORKER_SECONDS} s. To start one: {self._how_to_start}")
                 await asyncio.sleep(_LOOK_SECONDS)
+        for task in filter(asyncio.Task.done, tending.values()):
+            task.result()  # the last row, too, may have met a full disk
 
     @property
     def _how_to_start(self) -> str:

@@ -1,5 +1,6 @@
 """The attempt store: outcomes by the digest of their inputs, in one SQLite file that processes can share."""
 
+import errno
 import hashlib
 import json
 import sqlite3
@@ -17,6 +18,7 @@ from harness.store.rows import Outcome
 from harness.workspace import Workspace
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DISK = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 def store_path(workspace: Workspace) -> Path:
@@ -41,8 +43,10 @@ class AttemptStore:
                 self._open()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._database.close()
+        if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode & 0xFF in _DISK:
+            raise OSError(errno.EIO, str(error), str(self._path)) from None
 
     def _open(self) -> bool:
         database = self._database = sqlite3.connect(self._path, timeout=60, isolation_level=None)
