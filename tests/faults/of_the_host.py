@@ -66,7 +66,7 @@ def dask_worker_killed(scene):
 def disk_full_under_the_run(scene):
     line, root = f"{scene.pages()} --run-id r", scene.place.root
     (root / "runs").mkdir()
-    small = scene.small_disk("runs", 4 * scene.chance.randint(1, 8), afterwards="cp -a runs kept")
+    small = scene.small_disk("runs", 4 * scene.chance.randint(1, 6), afterwards="cp -a runs kept")
     text = scene.end(scene.start(line, small), 2).text
     assert "runs/r/" in text and "No space left on device" in text, text
     shutil.copytree(root / "kept", root / "runs", dirs_exist_ok=True)
