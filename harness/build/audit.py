@@ -108,6 +108,7 @@ def _input_problems(workspace: Workspace, run: Run) -> Iterator[str]:
     yield from corpus.problems
     selected = [task for task in corpus.tasks if manifest.parameters.selection.admits(task)]
     selected = [task for task in selected if task.subset not in manifest.subsets_not_run]
+    selected = [task for task in selected if task.id not in manifest.not_comparable]
     now, then = task_digests(selected), {task.task_id: task.digest for task in run.tasks}
     differing = {task.source.name: task for task in selected if now[task.id] != then.get(task.id)}
     for task in differing.values():
@@ -122,6 +123,8 @@ def _engine_problems(workspace: Workspace, run: Run) -> Iterator[str]:
     follows_active = run.manifest.run_id in PRESETS or own_set not in sets.set_names(workspace)
     engine_set = sets.load_set(workspace, None if follows_active else own_set)
     for name, record in run.manifest.engines.items():
+        if record.remote:
+            continue
         if not is_installed(workspace, engine_set, name):
             yield f"{name}: is not installed in set {engine_set.name}"
         elif (pin := engine_set.engines[name]).sha256 != record.sha256:

@@ -17,7 +17,9 @@ from harness.cli import (
     doit,
     engines,
     explain,
+    fixtures,
     listing,
+    remote,
     report,
     reproduce,
     run,
@@ -37,6 +39,8 @@ app.command("list")(listing.list_tasks)
 app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
 app.add_typer(engines.app, name="engines")
 app.add_typer(store.app, name="store")
+app.add_typer(remote.app, name="remote")
+app.add_typer(fixtures.app, name="fixtures")
 
 
 @app.callback()

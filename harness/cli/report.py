@@ -15,9 +15,13 @@ def report(
         Path | None, Option("-o", "--output", metavar="FILE", help=".md or .html. Default: both, in reports/.")
     ] = None,
 ) -> None:
-    """Write a run's report. Given several runs, it is the last one's, with the trend across all."""
+    """Write a run's report. Given several runs, it is the last one's, with the trend across all.
+
+    Given a local run and remote ones, it has their engines side by side, on the comparable tasks.
+    """
     from harness.files import write_atomically
     from harness.reporting.render import REPORT_SUFFIXES, render_report
+    from harness.scoring.comparable import mixes_local_and_remote, side_by_side
     from harness.store.runs import find_run, read_run
 
     if output and output.suffix.lower() not in REPORT_SUFFIXES:
@@ -26,6 +30,9 @@ def report(
     *earlier, measured = map(read_run, directories)
     # A run's own report stays as `audit` expects it.
     stem = context.obj.reports / ("trends" if earlier else "") / directories[-1].name
+    if mixes_local_and_remote([*earlier, measured]):
+        earlier, measured = [], side_by_side([*earlier, measured])
+        stem = context.obj.reports / "comparisons" / "+".join(directory.name for directory in directories)
     for path in [output] if output else [Path(f"{stem}{suffix}") for suffix in REPORT_SUFFIXES]:
         write_atomically(path, render_report(measured, path.suffix.lower(), earlier))
         print(context.obj.show(path))

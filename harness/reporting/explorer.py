@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from harness.reporting.commands import rerun_options
+from harness.reporting.commands import remote_command, rerun_options, run_of
 from harness.reporting.text import visible_lines
 from harness.reporting.view import View
 from harness.scoring.results import Result
@@ -67,7 +67,10 @@ def explorer_data(view: View) -> Markup:
         for engine in view.engines
     ]
     data = {
-        "run": view.manifest.run_id,
+        "runs": [run_of(view.manifest, engine) for engine in view.engines],
+        "remote": [
+            engine in view.manifest.remotes and remote_command(view.manifest, engine) for engine in view.engines
+        ],
         "options": rerun_options(view.manifest),
         "engines": view.engines,
         "causes": causes,

@@ -42,7 +42,8 @@ def _templates(suffix: str) -> Environment:
     )
     filters = (text.share, text.percent, text.counted, text.code, text.cell, text.clip)
     environment.filters |= {each.__name__: each for each in filters} | {"number": "{:,}".format}
-    environment.globals |= {"explain_command": commands.explain_command, "rerun_options": commands.rerun_options}
+    offered = (commands.explain_command, commands.remote_command, commands.reproduce_commands, commands.rerun_options)
+    environment.globals |= {each.__name__: each for each in offered}
     if suffix == ".html":
         environment.globals |= _page_parts()
     return environment

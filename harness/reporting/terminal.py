@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.reporting import remote
 from harness.reporting.text import clip, printable, share, visible
 from harness.scoring.scores import Scores
 from harness.store.rows import Failure, Row
@@ -43,4 +44,4 @@ def score_table(run: Run, scores: Scores) -> str:
         rows.append([name + role, printable(run.manifest.engines[name].version), share(own.overall), *map(str, counts)])
     notes = [f"No formal score: {'; '.join(scores.not_formal_because)}."] * (not scores.formal)
     notes += [f"{len(scores.excluded):,} tasks are left out of every denominator."] * bool(scores.excluded)
-    return "\n".join([table(rows), *notes])
+    return "\n".join([table(rows), *notes, *map(printable, remote.notes(run.manifest))])

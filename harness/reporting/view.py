@@ -7,6 +7,7 @@ from functools import cached_property
 
 from harness.drivers.catalogue import RAW_CDP
 from harness.engines.catalogue import CHROME
+from harness.reporting import remote
 from harness.scoring.causes import Cause, rank_causes
 from harness.scoring.coverage import Support, cdp_coverage
 from harness.scoring.differences import Point, differing_inputs, trend
@@ -48,6 +49,13 @@ class Exclusion:
     result: Result | None
 
 
+def _by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
+    tasks = defaultdict(list)
+    for task, reason in sorted(reasons.items()):
+        tasks[reason].append(task)
+    return dict(tasks)
+
+
 class View:
     def __init__(self, run: Run, scores: Scores, earlier: Sequence[Run] = ()) -> None:
         self.run, self.manifest, self.scores, self.earlier = run, run.manifest, scores, earlier
@@ -56,6 +64,7 @@ class View:
         self.incomplete = not run.manifest.complete or "incomplete" in scores.excluded.values()
         self.planned_attempts = len(run.tasks) * len(self.engines) * run.manifest.parameters.k
         self.chrome_fails = set(scores.chrome_fails)
+        self.remote_notes = list(remote.notes(run.manifest))
 
     @cached_property
     def results(self) -> dict[str, dict[str, Result]]:
@@ -166,10 +175,12 @@ class View:
     @cached_property
     def inexpressible(self) -> dict[str, list[str]]:
         """Task ids, by the reason."""
-        tasks = defaultdict(list)
-        for task, reason in sorted(self.manifest.inexpressible.items()):
-            tasks[reason].append(task)
-        return dict(tasks)
+        return _by_reason(self.manifest.inexpressible)
+
+    @cached_property
+    def not_comparable(self) -> dict[str, list[str]]:
+        """Task ids, by the reason."""
+        return _by_reason(self.manifest.not_comparable)
 
     @cached_property
     def trend(self) -> dict[str, list[Point]]:
@@ -197,6 +208,7 @@ class View:
             ("corpus", manifest.corpus_version),
             *((name.replace("_", " "), str(value)) for name, value in parameters.items()),
             ("attempts", f"{len(self.run.rows):,}, of which {sum(row.reused for row in self.run.rows):,} reused"),
+            *remote.facts(manifest),
             *((f"{name} digest", digest) for name, digest in sorted(manifest.digests.items())),
             *((f"host {name.replace('_', ' ')}", str(value)) for name, value in sorted(manifest.host.items())),
         ]

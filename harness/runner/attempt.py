@@ -49,7 +49,7 @@ async def try_once(
     try:
         process = await seat.prepare(fresh=fresh or alone)
         async with contextlib.AsyncExitStack() as stack:
-            site = await stack.enter_async_context(Site(source, seed, seat.rig.equipment.packages, seat.rig.nursery))
+            site = await stack.enter_async_context(seat.site(source, seed))
             endpoint = seat.endpoint(process, source.operations)
             if tap:
                 endpoint = await stack.enter_async_context(proxy(endpoint, tap, seat.rig.http))

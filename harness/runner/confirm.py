@@ -22,7 +22,7 @@ class Confirmer:
         self._engines_fault = False
 
     async def measure(self, seed: str) -> Outcome:
-        first = await try_once(self._seat, self._source, seed)
+        first = await self._try(seed, fresh=False)
         if first.outcome.status != "infra":
             return await self._confirmed(first, seed)
         again = await self._confirmed(await self._afresh(seed), seed)
@@ -50,7 +50,10 @@ class Confirmer:
         return _after(outcome, first, first.doubts[0])
 
     async def _afresh(self, seed: str) -> Try:
-        return await try_once(self._seat, self._source, seed, fresh=True)
+        return await self._try(seed, fresh=True)
+
+    async def _try(self, seed: str, *, fresh: bool) -> Try:
+        return await try_once(self._seat, self._source, seed, fresh=fresh)
 
     async def _chrome_passes(self, seed: str) -> bool:
         """A worker that is lost on this engine and not on Chrome was lost through this engine."""

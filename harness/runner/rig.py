@@ -28,6 +28,8 @@ class Equipment:
     """The engines to measure, and beside them Chrome and the bridge where the set has them."""
     adapters: Mapping[str, Adapter]
     packages: Path
+    remote: frozenset[str] = frozenset()
+    """The engines that a service hosts, and that are never launched here."""
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Rig:
 
     async def identify_all(self, names: list[str]) -> None:
         """An engine that cannot start at all is an error of set-up, and not a score of zero."""
+        names = [name for name in names if name not in self.equipment.remote]
         for name, result in zip(
             names, await asyncio.gather(*map(self.identify, names), return_exceptions=True), strict=True
         ):

@@ -23,7 +23,11 @@ W = TypeVar("W", bound=Work)
 
 
 async def schedule(
-    rig: Rig, work: Iterable[W], jobs: int | None, do: Callable[[W, Seat, Slots], Awaitable[None]]
+    rig: Rig,
+    work: Iterable[W],
+    jobs: int | None,
+    do: Callable[[W, Seat, Slots], Awaitable[None]],
+    new_seat: Callable[[Rig, str, str], Seat] = Seat,
 ) -> None:
     queues: dict[tuple[str, str], deque[W]] = defaultdict(deque)
     for item in work:
@@ -37,7 +41,7 @@ async def schedule(
             # Joining a queue costs a worker's start, so one that nobody serves comes first, the longest of them first.
             key = min(open_queues, key=lambda key: (seats[key] > 0, -len(queues[key]) / (seats[key] + 1)))
             seats[key] += 1
-            async with Seat(rig, *key) as seat:
+            async with new_seat(rig, *key) as seat:
                 while queues[key]:
                     await do(queues[key].popleft(), seat, slots)
                     slots.give_back()

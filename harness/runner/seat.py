@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from harness.corpus.queries import query
+from harness.corpus.task import Source
 from harness.drivers.catalogue import RAW_CDP
 from harness.drivers.link import Endpoint, Link, OperationError, WorkerLost
 from harness.drivers.raw import RawLink
@@ -13,6 +14,7 @@ from harness.drivers.worker import Worker
 from harness.engines.launch import EngineProcess, launch
 from harness.runner.deadline import Deadline
 from harness.runner.rig import Rig
+from harness.site.server import Site
 
 CLOSE_SECONDS = 3
 
@@ -37,6 +39,9 @@ class Seat:
     @property
     def link(self) -> Link:
         return self.worker or self._raw
+
+    def site(self, source: Source, seed: str) -> Site:
+        return Site(source, seed, self.rig.equipment.packages, self.rig.nursery)
 
     def deadline(self, seconds: float) -> Deadline:
         assert self.process

@@ -108,7 +108,9 @@ def derive(run: Run, scores: Scores) -> None:
 def _obstacles(manifest: Manifest, excluded: Mapping[str, int], tasks: int) -> Iterable[str]:
     if not manifest.complete or excluded["incomplete"]:
         yield "the run is incomplete"
-    if absent := [name for name in ROSTER if name not in manifest.engines]:
+    if manifest.remotes:
+        yield f"a remote engine has no pin ({', '.join(manifest.remotes)})"
+    elif absent := [name for name in ROSTER if name not in manifest.engines]:
         yield f"the roster lacks {', '.join(absent)}"
     if manifest.subsets_not_run:
         yield f"not run: {', '.join(manifest.subsets_not_run)}"

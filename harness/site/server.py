@@ -6,6 +6,7 @@ import logging
 import secrets
 import shutil
 import socket
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +31,15 @@ def _bind() -> socket.socket:
     return bound
 
 
+def _request(message: Any, payload: Any, protocol: Any, writer: Any, task: Any) -> web.BaseRequest:
+    loop = asyncio.get_running_loop()
+    return web.BaseRequest(message, payload, protocol, writer, task, loop, client_max_size=MAX_BODY_BYTES)
+
+
+def web_server(handle: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]) -> web.Server:
+    return web.Server(handle, request_factory=_request, access_log=None, logger=_QUIET)
+
+
 class Site(dict[str, Any]):
     """Serves one attempt, and is the table of its placeholders. What few tasks need is made on first use."""
 
@@ -41,7 +51,7 @@ class Site(dict[str, Any]):
         self._source = source
         self._nursery = nursery
         self._responder = Responder(source, self, self.record, packages)
-        self._server = web.Server(self._handle, request_factory=self._request, access_log=None, logger=_QUIET)
+        self._server = web_server(self.handle)
         self._listeners: list[asyncio.Task[asyncio.Server]] = []
         self._handlers: set[asyncio.Task[Any]] = set()
         self._refusing: socket.socket | None = None
@@ -95,21 +105,18 @@ class Site(dict[str, Any]):
         host, port = bound.getsockname()
         return host, port
 
-    @staticmethod
-    def _request(message: Any, payload: Any, protocol: Any, writer: Any, task: Any) -> web.BaseRequest:
-        loop = asyncio.get_running_loop()
-        return web.BaseRequest(message, payload, protocol, writer, task, loop, client_max_size=MAX_BODY_BYTES)
+    def _is_main(self, request: web.BaseRequest) -> bool:
+        return bool(request.get_extra_info("sockname", [self["host"]])[0] == self["host"])
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path != self["base"] and not request.path.startswith(self["base"] + "/"):
             return web.Response(status=404, text="Not found")
         handler = asyncio.current_task()
         assert handler
         self._handlers.add(handler)
         try:
-            local = request.get_extra_info("sockname", [self["host"]])[0]
             path = request.path.removeprefix(self["base"]) or "/"
-            seen = await describe(request, path, "main" if local == self["host"] else "cross")
+            seen = await describe(request, path, "main" if self._is_main(request) else "cross")
             self.record.add(seen)
             try:
                 return await self._responder.respond(request, seen)

@@ -29,12 +29,34 @@ class Parameters(Model):
     isolation: Isolation = "origin"
 
 
+class IdentityChange(Model):
+    at: str
+    identity: dict[str, str]
+
+
+class RemoteRecord(Model):
+    """What stands in for a pin, where a service hosts the engine. It holds no credential."""
+
+    endpoint: str
+    fixtures_url: str
+    command: list[str]
+    """Measures the engine again, given a selection."""
+    shared_browser: bool
+    round_trip_ms: float
+    preflight: dict[str, str]
+    identity_changes: list[IdentityChange] = Field(default_factory=list)
+    """Each further identity that the engine gave during the run."""
+    faults: dict[str, int] = Field(default_factory=dict)
+    """Refused and dropped connections by class, those that a retry made up for included."""
+
+
 class EngineRecord(Model):
     version: str
     sha256: str
     arguments: list[str]
     digest: str
     identity: dict[str, str] = Field(default_factory=dict)
+    remote: RemoteRecord | None = None
 
 
 class DriverRecord(Model):
@@ -83,6 +105,8 @@ class Manifest(Stored):
     subsets_not_run: dict[str, Absence]
     inexpressible: dict[str, str]
     """Selected scenarios that are no task for a driver, each with the reason."""
+    not_comparable: dict[str, str] = Field(default_factory=dict)
+    """Selected tasks that are removed for every engine because one is remote, each with the reason."""
     capabilities: dict[str, int]
     """How many probes each capability has in the whole corpus."""
     digests: dict[str, str]
@@ -90,3 +114,7 @@ class Manifest(Stored):
     host: dict[str, Any]
     files: dict[str, str] = Field(default_factory=dict)
     """The sha256 of each measured file in the run directory. The manifest's own covers its other fields."""
+
+    @property
+    def remotes(self) -> dict[str, RemoteRecord]:
+        return {name: engine.remote for name, engine in self.engines.items() if engine.remote}

@@ -106,6 +106,7 @@ function stepList({ task, failure }) {
 function details(result) {
   const { task, engine, rank, cause, attempts, scripted, repeats } = result;
   const [id, name] = [quoted(task.id), quoted(engine)];
+  const [run, remote] = [data.runs, data.remote].map((own) => own[data.engines.indexOf(engine)]);
   const repeated = repeats.flatMap(([attempt, status, removed, failure]) => [
     sentence(`Attempt ${attempt} first gave ${texts[status]} (${texts[removed]}), then passed on confirmation.`),
     failure && outcome(failureOf(failure)),
@@ -119,8 +120,8 @@ function details(result) {
     sentence(scripted && `Performed by injecting script: ${scripted}.`),
     stepList(result),
     ...repeated,
-    command(`hbench run --task ${id} --engines ${name} ${data.options}`),
-    result.failure && command(`hbench explain ${quoted(data.run)} ${id} --engine ${name}`),
+    command(remote ? `${remote} --task ${id}` : `hbench run --task ${id} --engines ${name} ${data.options}`),
+    remote ? null : result.failure && command(`hbench explain ${quoted(run)} ${id} --engine ${name}`),
   );
 }
 
