@@ -23,6 +23,7 @@ MIN_DROPS, MAX_DROPS = 3, 12
 GIVE_UP_AFTER = 3
 """Attempts in a row that end in a fault of the service or of the path."""
 _CHANCE = 1e-4
+_STAYS_OPEN = "a connection that stays open"
 _FAULTS = ("rate_limited", "credentials", "transport", "fixtures_path")
 
 
@@ -52,8 +53,9 @@ class Judge:
         self._tries = self._chance_drops = 0
 
     async def steady_try(self, seat: RemoteSeat, source: Source, seed: str) -> Try:
+        """A crash takes drops in a row, then a control that passes, then one more drop: an outage can end at any time."""
         first: Outcome | None = None
-        drops = 0
+        drops, controlled = 0, False
         while True:
             seat.browser = seat.refusal = None
             tried = await try_once(seat, source, seed)
@@ -64,21 +66,20 @@ class Judge:
                 self._tries += drops + 1
                 self._chance_drops += drops
                 return dataclasses.replace(tried, outcome=_following(tried.outcome, first))
+            self.rig.service.after_drop(drops)
             drops += 1
-            self.rig.service.faults["dropped"] += 1
-            lost = _as(tried.outcome, "infra", "transport", "a connection that stays open", browser.dropped)
+            lost = _as(tried.outcome, "infra", "transport", _STAYS_OPEN, browser.dropped)
             first = first or lost
-            if drops >= drops_needed(self._chance_drops, self._tries):
-                return await self._recurring(lost, seed, source is CONTROL or browser.ended_by_service)
-
-    async def _recurring(self, lost: Outcome, seed: str, excused: bool) -> Try:
-        """The control gets one try, as each of the task's connections had."""
-        async with RemoteSeat(self.rig, RAW_CDP, self.engine) as seat:
-            if excused or (await try_once(seat, CONTROL, seed)).outcome.status != "pass":
+            if drops < drops_needed(self._chance_drops, self._tries):
+                continue
+            if source is CONTROL or browser.ended_by_service:
                 return Try(lost)
-        assert lost.failure
-        seen = f"{lost.failure.seen}, each time on this task, while a control task passed"
-        return Try(_as(lost, "crash", "crash", lost.failure.expected, seen))
+            if controlled:
+                seen = f"{browser.dropped}, each time on this task, while a control task passed"
+                return Try(_as(lost, "crash", "crash", _STAYS_OPEN, seen))
+            async with RemoteSeat(self.rig, RAW_CDP, self.engine) as control:
+                if not (controlled := (await try_once(control, CONTROL, seed)).outcome.status == "pass"):
+                    return Try(lost)
 
     async def control(self, seed: str) -> Outcome:
         async with RemoteSeat(self.rig, RAW_CDP, self.engine) as seat:

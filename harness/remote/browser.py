@@ -12,7 +12,8 @@ import aiohttp
 from aiohttp import web
 
 from harness.corpus.queries import query
-from harness.drivers.link import MAX_MESSAGE_BYTES, OperationError
+from harness.drivers.link import OperationError
+from harness.drivers.proxy import DriverSocket
 from harness.engines.launch import HOST, EngineProcess
 from harness.processes.children import Child
 from harness.processes.evidence import out_of_memory_kills
@@ -32,6 +33,8 @@ class RemoteBrowser(Child):
     def __init__(self, service: Service, socket: aiohttp.ClientWebSocketResponse, origins: list[str]) -> None:
         self.exited = asyncio.get_running_loop().create_future()
         self.identity: dict[str, str] = {}
+        self.product = ""
+        """As the engine gave it, for the identity gate. `identity` is what may be shown."""
         self.round_trip = 0.0
         self.dropped: str | None = None
         """How the connection ended, if it was not closed from here."""
@@ -68,6 +71,7 @@ class RemoteBrowser(Child):
         started = time.perf_counter()
         version = await self._try_asking("Browser.getVersion")
         self.round_trip = time.perf_counter() - started
+        self.product = str(version.get("product") or "")
         self.identity = {name: self._service.safe(version[name]) for name in _IDENTITY if version.get(name)}
 
     async def relayed(self) -> EngineProcess:
@@ -167,7 +171,7 @@ class RemoteBrowser(Child):
             self._early.append(text)
 
     async def _relay(self, request: web.BaseRequest) -> web.StreamResponse:
-        driver = web.WebSocketResponse(max_msg_size=MAX_MESSAGE_BYTES, compress=False)
+        driver = DriverSocket()
         if (
             request.path != self._path
             or self._driver is not None

@@ -17,7 +17,19 @@ from harness.remote.recipe import Recipe
 HIDDEN = "***"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PARTS = re.compile(r"(?:(\w+://)([^/?#]*@)?)?([^/?#]*)([^?#]*)(\?[^#]*)?")
-_COMMON_WORDS = {"", "devtools", "browser", "json", "version", "cdp", "Bearer", "Basic"}
+_COMMON_WORDS = {
+    "",
+    "devtools",
+    "browser",
+    "json",
+    "version",
+    "cdp",
+    "chrome",
+    "chromium",
+    "kitesurf",
+    "Bearer",
+    "Basic",
+}
 _SHORTEST_SECRET = 6
 """A shorter value, such as `true`, would be found in any text. It is still left out of what a run records."""
 
@@ -140,5 +152,5 @@ def shown_endpoint(recipe: Recipe) -> str:
     return start + "/".join(map(_masked, path.split("/"))) + (query and f"?{shown}")
 
 
-def shown_headers(recipe: Recipe) -> list[str]:
-    return [f"{name}: {' '.join(map(_masked, value.split()))}" for name, value in recipe.settings.headers.items()]
+def shown_header(name: str, value: str) -> str:
+    return f"{name}: {' '.join(map(_masked, value.split()))}"

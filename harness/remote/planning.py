@@ -30,6 +30,8 @@ def recipe_of(workspace: Workspace, given: str | None, options: Mapping[str, Any
     else:
         recipe = load_recipe(workspace, given, options["name"])
     settings = recipe.settings.model_copy(deep=True)
+    plain = [name for name in ("name", "browser", "fixtures_url", "fixtures_port") if options[name]]
+    shown = [word for name in plain for word in (f"--{name.replace('_', '-')}", str(options[name]))]
     for header in options["header"] or []:
         if not (found := re.fullmatch(r"([\w-]+): *(.+)", header.strip(), re.ASCII)):
             raise UsageError(
@@ -37,21 +39,17 @@ def recipe_of(workspace: Workspace, given: str | None, options: Mapping[str, Any
             )
         settings.headers = {name: value for name, value in settings.headers.items() if name.lower() != found[1].lower()}
         settings.headers[found[1]] = found[2]
+        shown += ["--header", credentials.shown_header(found[1], found[2])]
     fixtures = settings.fixtures
     settings.browser = options["browser"] or settings.browser
     fixtures.url, fixtures.port = options["fixtures_url"] or fixtures.url, options["fixtures_port"] or fixtures.port
-    return dataclasses.replace(recipe, settings=settings)
+    return dataclasses.replace(recipe, settings=settings, options=tuple(shown))
 
 
 def command_of(recipe: Recipe) -> list[str]:
     """The command for this recipe, built anew because the one that was typed may hold a credential."""
-    settings = recipe.settings
     words = [recipe.given_as] if recipe.given_as else ["--endpoint", credentials.shown_endpoint(recipe)]
-    if not recipe.given_as:
-        words += [word for header in credentials.shown_headers(recipe) for word in ("--header", header)]
-        options = {"--fixtures-url": settings.fixtures.url, "--fixtures-port": settings.fixtures.port}
-        words += [word for name, value in options.items() if value for word in (name, str(value))]
-    return ["hbench", "remote", "run", *words, "--name", recipe.engine]
+    return ["hbench", "remote", "run", *words, *recipe.options]
 
 
 def _origin(recipe: Recipe, field: str, template: str | None) -> URL | None:
@@ -93,8 +91,8 @@ class Outline:
 def outline(workspace: Workspace, recipe: Recipe, given: Mapping[str, Any], *, secure: bool) -> Outline:
     """`given` holds the parameters that the command names. A selection there replaces the recipe's."""
     settings = recipe.settings
-    own = {"selection": settings.selection, "engines": [recipe.engine], "isolation": "process"}
-    parameters = Parameters.model_validate({**given, **own, "selection": given.get("selection", settings.selection)})
+    fixed = {"engines": [recipe.engine], "isolation": "process", "host_telemetry": "off"}
+    parameters = Parameters.model_validate({"selection": settings.selection, **given, **fixed})
     parameters.jobs = min(parameters.jobs or settings.limits.concurrency, settings.limits.concurrency)
     corpus = load_corpus(workspace)
     selected = select(corpus, parameters.selection)
@@ -119,7 +117,7 @@ def resolved(workspace: Workspace, recipe: Recipe, given: Mapping[str, Any]) -> 
     return {
         "engine": recipe.engine,
         "endpoint": credentials.shown_endpoint(recipe),
-        "headers": credentials.shown_headers(recipe),
+        "headers": [credentials.shown_header(*header) for header in settings.headers.items()],
         "variables": {
             name: "set" if are_set(f"${{{name}}}") else "not set" for name in credentials.needed_variables(recipe)
         },

@@ -48,6 +48,8 @@ class Recipe:
     given_as: str | None
     """Its name or file. None for `--endpoint`."""
     built_in: bool = False
+    options: tuple[str, ...] = ()
+    """The command's options that went before its fields, as they may be shown."""
 
     def __post_init__(self) -> None:
         if plain_name("engine name", self.engine).lower() in profiles():

@@ -176,7 +176,7 @@ class Remote:
                 runs.write_manifest(directory, run.manifest)
 
         note()
-        again = shlex.join([*record.command, "--resume", "--run-id", directory.name])
+        again = shlex.join([*command_of(self.recipe), "--resume", "--run-id", directory.name])
         try:
             fill_run(directory, run, plan, known, measurer=measure)
         except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from harness.corpus.task import Source
 from harness.remote.browser import RemoteBrowser, open_browser
 from harness.remote.gateway import Exposure, Gateway, PublicSite, open_gateway
-from harness.remote.service import Refused, Service
+from harness.remote.service import CLOSE_SECONDS, Refused, Service
 from harness.runner.deadline import Deadline
 from harness.runner.identity import Identity
 from harness.runner.rig import Rig
@@ -43,8 +43,9 @@ async def open_remote(local: Rig, service: Service, exposure: Exposure) -> Async
         finally:
             await service.close_browsers()
             if service.untidy:
-                with contextlib.suppress(Refused):
-                    await open_browser(service, rig.origins)  # sweeps what a dropped connection left
+                with contextlib.suppress(Refused, TimeoutError):
+                    # Opening a shared browser sweeps up what a dropped connection left.
+                    await asyncio.wait_for(open_browser(service, rig.origins), 3 * CLOSE_SECONDS)
 
 
 @contextlib.asynccontextmanager
@@ -93,5 +94,4 @@ class RemoteSeat(Seat):
             raise
         self.process = await self.browser.relayed()
         service.untidy = service.shared
-        product = {name: value for name, value in self.browser.identity.items() if name == "product"}
-        self.rig.identities[self.engine] = Identity(product, speaks_webdriver=False)
+        self.rig.identities[self.engine] = Identity({"product": self.browser.product}, speaks_webdriver=False)

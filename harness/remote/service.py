@@ -106,11 +106,19 @@ class Service:
         self.faults[refusal.fault] += 1
         pause = max(refusal.retry_after, min(FIRST_PAUSE_SECONDS * 2**number, self.limits.max_wait_seconds))
         if not refusal.lasting:
-            self._not_before = max(self._not_before, time.monotonic() + pause)
+            self._hold(pause)
         if pause > self.limits.max_wait_seconds:
             raise Refused(refusal.fault, f"{refusal}; {self._too_long(pause)}", lasting=True)
         if refusal.lasting or number >= self.limits.retries:
             raise refusal
+
+    def after_drop(self, number: int) -> None:
+        """Shorter than after a refusal, since an engine that crashes on a task meets it several times."""
+        self.faults["dropped"] += 1
+        self._hold(min(FIRST_PAUSE_SECONDS * 2**number / 16, 2, self.limits.max_wait_seconds))
+
+    def _hold(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
 
     @property
     def _interval(self) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.documents import Stored
 from harness.drivers.catalogue import RAW_CDP
 from harness.engines.catalogue import CHROME
 from harness.reporting import remote
@@ -57,6 +58,9 @@ def _by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
 
 
 class View:
+    templates = ""
+    """The folder of its pages."""
+
     def __init__(self, run: Run, scores: Scores, earlier: Sequence[Run] = ()) -> None:
         self.run, self.manifest, self.scores, self.earlier = run, run.manifest, scores, earlier
         self.engines = list(scores.engines)
@@ -65,6 +69,11 @@ class View:
         self.planned_attempts = len(run.tasks) * len(self.engines) * run.manifest.parameters.k
         self.chrome_fails = set(scores.chrome_fails)
         self.remote_notes = list(remote.notes(run.manifest))
+
+    @property
+    def document(self) -> Stored:
+        """What `scores.json` holds."""
+        return self.scores
 
     @cached_property
     def results(self) -> dict[str, dict[str, Result]]:
@@ -211,4 +220,5 @@ class View:
             *remote.facts(manifest),
             *((f"{name} digest", digest) for name, digest in sorted(manifest.digests.items())),
             *((f"host {name.replace('_', ' ')}", str(value)) for name, value in sorted(manifest.host.items())),
+            *((f"host {name.replace('_', ' ')}", str(value)) for name, value in manifest.telemetry or ()),
         ]

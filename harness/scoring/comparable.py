@@ -18,6 +18,8 @@ def side_by_side(runs: Sequence[Run]) -> Run:
     names = [name for manifest in manifests for name in manifest.engines]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"{twice[0]} is in more than one of these runs. Name one run for each engine.")
+    if rounds := [manifest.run_id for manifest in manifests if manifest.round]:
+        raise UsageError(f"{rounds[0]} is a resource round, and a remote engine has no such figures. Name another run.")
     digests = [{task.task_id: task.digest for task in run.tasks} for run in runs]
     removed = {task: reason for manifest in manifests for task, reason in manifest.not_comparable.items()}
     for task in sorted({task for own in digests for task in own} - removed.keys()):
