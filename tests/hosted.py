@@ -91,7 +91,6 @@ class Proxy:
             return web.Response(status=429, headers={"Retry-After": self.retry_after}, text=f"Slow down, {TOKEN}")
         lifetime = self.chance.randint(1, 10) if self.chance.random() < self.drop_share else None
         self.counts.update(["connections", "open"])
-        self.counts["peak"] = max(self.counts["peak"], self.counts["open"])
         try:
             return await self.relay(request, lifetime)
         finally:

@@ -1,6 +1,7 @@
 """Recipes, credentials and back-off, which need no engine."""
 
 import json
+import time
 from email.utils import formatdate
 from itertools import pairwise
 from urllib.parse import quote
@@ -130,6 +131,13 @@ def test_a_rate_limit_is_retried_a_bounded_number_of_times_and_never_before_retr
     text = check(place, proxy, "retries = 2")
     assert "HTTP 429 Slow down, ***" in text and len(proxy.arrivals) == 3
     assert all(later - earlier >= 0.1 for earlier, later in pairwise(proxy.arrivals))
+
+
+def test_new_browsers_keep_to_the_rate(place, proxy):
+    proxy.refuse_share, proxy.retry_after, before = 1, "0", time.monotonic()
+    check(place, proxy, "retries = 3\nbrowsers_per_minute = 300")
+    assert len(proxy.arrivals) == 4
+    assert all(arrival - before >= number * 0.2 for number, arrival in enumerate(proxy.arrivals))
 
 
 def test_a_wait_past_the_limit_is_not_cut_short_but_given_up(place, proxy):

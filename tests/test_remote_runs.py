@@ -102,7 +102,7 @@ def test_verdicts_equal_the_local_ones_and_no_injected_fault_is_the_engines(real
 
 
 @pytest.mark.parametrize("given_as", ["recipe", "url", "header"])
-def test_no_output_holds_the_token(real, proxy, given_as):
+def test_no_output_holds_the_token(real, proxy, monkeypatch, capfd, caplog, given_as):
     """The service echoes the token in its identity, an error, a close reason and a refusal."""
     tasks(real, "fine", "echoed", "closed", "refused")
     proxy.on_reply = lambda text: text.replace("<echoed>", TOKEN).replace('"revision":"', f'"revision":"{TOKEN}')
@@ -118,16 +118,17 @@ def test_no_output_holds_the_token(real, proxy, given_as):
         "url": f"--endpoint='{proxy.url.replace('ws:', 'http:')}?token={quote(TOKEN)}'",
         "header": f"--endpoint {proxy.url} --header 'authorization: Bearer {TOKEN}'",
     }[given_as]
-    lines = [f"remote render {given}", f"remote run {given} --tag mine --jobs 1 --run-id r", "bundle r", "reproduce r"]
-    with real.spawn("harness", *shlex.split(lines.pop(1))) as run:
-        texts = [run.stdout.read(), *map(real.hbench, lines), real.hbench("remote list")]
+    run = f"remote run {given} --tag mine --jobs 1 --run-id r"
+    monkeypatch.setattr("sys.argv", ["hbench", *shlex.split(run)])
+    lines = [f"remote render {given}", f"remote check {given}", run, "bundle r", "reproduce r", "remote list"]
+    texts = [*map(real.hbench, lines), *capfd.readouterr(), caplog.text]
     assert outcomes(real) == {
         "fine": ("pass", None),
         "echoed": ("fail", "wrong_result"),
         "closed": ("infra", "transport"),
         "refused": ("infra", "rate_limited"),
     }
-    assert all("***" in row["failure"]["seen"] for row in real.rows("r")[1:])
+    assert all("***" in row["failure"]["seen"] for row in real.rows("r") if row["failure"])
     files = [path for path in real.root.rglob("*") if path.is_file() and "build_artifacts" not in path.parts]
     assert {".jsonl", ".json", ".md", ".html", ".gz"} <= {path.suffix for path in files}
     texts += [(gzip.open if path.suffix == ".gz" else open)(path, "rb").read().decode() for path in files]
@@ -140,21 +141,26 @@ def test_only_a_drop_that_recurs_around_a_passing_control_is_a_crash(real, proxy
 
     def on_command(text):
         state["outage"] |= "<outage>" in text
-        return "<fatal>" in text or ("<burst>" in text and next(bursts) < 7) or (state["outage"] and "navigate" in text)
+        return (
+            "<outage>" in text
+            or "<fatal>" in text
+            or ("<burst>" in text and next(bursts) < 7)
+            or (state["outage"] and "navigate" in text)
+        )
 
-    proxy.on_command = lambda text: on_command(text) or "<outage>" in text
+    proxy.on_command = on_command
     recipe(real, proxy)
     real.hbench("remote run far --tag mine --jobs 1 --run-id r")
     assert outcomes(real) == {"fatal": ("crash", "crash"), "burst": ("pass", None), "outage": ("infra", "transport")}
-    assert [row["failure"] and row["failure"]["origin"] for row in real.rows("r")] == ["engine", None, "host"]
+    assert [row["failure"] and row["failure"]["origin"] for row in real.rows("r")] == [None, "engine", "host"]
 
 
 def test_expired_credentials_are_infra_and_a_resume_flags_the_new_identity(real, proxy):
-    tasks(real, "last", *(f"late{number}" for number in range(20)))
+    tasks(real, "first", *(f"late{number}" for number in range(20)))
     recipe(real, proxy)
 
     def expire(text):
-        if "<last>" in text:
+        if "<first>" in text:
             proxy.on_connect, proxy.arrivals = lambda: web.Response(status=401, text="Expired"), []
 
     proxy.on_command = expire
@@ -163,7 +169,7 @@ def test_expired_credentials_are_infra_and_a_resume_flags_the_new_identity(real,
     assert len(proxy.arrivals) < 10 and len(real.json("runs/r/scores.json")["excluded"]) == 20
 
     def upgrade(text):
-        if "<late9>" in text:
+        if "<late1>" in text:
             proxy.on_reply = lambda text: text.replace('"product":"', '"product":"New')
 
     proxy.on_connect, proxy.on_command = lambda: None, upgrade
@@ -174,11 +180,11 @@ def test_expired_credentials_are_infra_and_a_resume_flags_the_new_identity(real,
 
 
 def test_a_tunnel_that_breaks_mid_run_is_not_the_engines_failure(real, proxy, tunnel):
-    tasks(real, "last", "late")
-    proxy.on_command = lambda text: setattr(tunnel, "down", tunnel.down or "<last>" in text)
+    tasks(real, "first", "late")
+    proxy.on_command = lambda text: setattr(tunnel, "down", tunnel.down or "<first>" in text)
     recipe(real, proxy, tunnel)
     real.hbench("remote run far --tag mine --jobs 1 --run-id r")
-    assert outcomes(real) == {"last": ("pass", None), "late": ("infra", "fixtures_path")}
+    assert outcomes(real) == {"first": ("pass", None), "late": ("infra", "fixtures_path")}
 
 
 @pytest.mark.parametrize(
@@ -207,7 +213,9 @@ def test_a_failed_preflight_leaves_no_run_but_an_engines_own_lack_is_measured(re
 
 def test_the_limits_hold_behind_fixtures_serve(real, proxy, tunnel):
     tasks(real, *(f"t{number}" for number in range(6)))
-    recipe(real, proxy, tunnel, limits={"concurrency": 1})
+    recipe(real, proxy, tunnel, browser="per_connection", limits={"concurrency": 2})
+    proxy.delay, others = 0.03, []
+    proxy.on_connect = lambda: others.append(proxy.counts["connections"] - proxy.counts["Browser.close"])
     with real.spawn("harness", "fixtures", "serve", "--port", str(tunnel.to_port)) as server:
         try:
             assert "Serving" in server.stdout.readline()
@@ -215,7 +223,14 @@ def test_the_limits_hold_behind_fixtures_serve(real, proxy, tunnel):
         finally:
             server.terminate()
     assert set(outcomes(real).values()) == {("pass", None)}
-    assert real.json("runs/r/run_manifest.json")["parameters"]["jobs"] == 1
+    assert max(others) == 1
+
+
+@pytest.mark.parametrize(("engine", "found"), [("chrome", "one for all"), ("lightpanda", "one for each")])
+def test_one_connection_at_a_time_is_enough_to_tell_a_shared_browser(real, engines, proxy, engine, found):
+    proxy.engine = engines[engine].ws
+    recipe(real, proxy, limits={"concurrency": 1})
+    assert f"browser: {found}" in real.hbench("remote check far")
 
 
 def test_a_shared_browser_with_pages_of_its_own_is_left_alone(real, engines, proxy):
@@ -240,7 +255,7 @@ def test_an_interrupt_closes_every_remote_browser(real, engines, proxy, engine, 
         until(lambda: stalled or run.poll() is not None)
         run.send_signal(stop)
         text = run.stdout.read()
-    assert run.returncode == 130 and "far --resume --run-id r" in text and "Traceback" not in text, text
+    assert run.returncode == 130 and "far.toml --resume --run-id r" in text and "Traceback" not in text, text
     until(lambda: not proxy.counts["open"])
     assert proxy.counts["Browser.close"] == (proxy.counts["connections"] if engine == "lightpanda" else 0)
     assert open_pages(engines["chrome"]) == ["about:blank"] and not real.leftovers()

@@ -53,7 +53,7 @@ class Judge:
         self._tries = self._chance_drops = 0
 
     async def steady_try(self, seat: RemoteSeat, source: Source, seed: str) -> Try:
-        """A crash takes drops in a row, then a control that passes, then one more drop: an outage can end at any time."""
+        """A crash takes drops in a row, then a control that passes, then one more drop."""
         first: Outcome | None = None
         drops, controlled = 0, False
         while True:

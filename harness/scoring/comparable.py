@@ -39,7 +39,7 @@ def side_by_side(runs: Sequence[Run]) -> Run:
         "parameters": first.parameters.model_copy(update=parameters),
         "engines": {name: engine for manifest in manifests for name, engine in manifest.engines.items()},
         "subsets_not_run": {name: why for manifest in manifests for name, why in manifest.subsets_not_run.items()},
-        "drivers": {name: first.drivers[name] for name in sorted({task.driver for task in tasks})},
+        "drivers": {name: driver for name, driver in first.drivers.items() if name in last.drivers},
         "inexpressible": last.inexpressible,
         "not_comparable": removed,
         "joined": {name: manifest.run_id for manifest in manifests for name in manifest.engines},
@@ -63,7 +63,7 @@ def _caveats(first: Manifest, other: Manifest, k: int) -> Iterator[str]:
         yield f"{between} differ in k, so only each task's first {k} count."
     if first.parameters.seed != other.parameters.seed:
         yield f"{between} differ in their seeds."
-    if first.digests["harness"] != other.digests["harness"]:
+    if first.digests.get("harness") != other.digests.get("harness"):
         yield f"{between} differ in the code that measures."
     for name, driver in first.drivers.items():
         if name in other.drivers and other.drivers[name].digest != driver.digest:
