@@ -12,6 +12,7 @@ _DRIVERS = {
     "selenium": "Selenium needs WebDriver or a debugging port, and a remote endpoint is one CDP WebSocket",
     "pydoll": "pydoll opens a WebSocket for each page, and a remote endpoint is one CDP WebSocket",
 }
+_TUNNELS_HEADERS = {"content-encoding", "cache-control", "etag"}
 _SECURE_ONLY = re.compile(
     r"isSecureContext|crypto\.subtle|randomUUID|service_?worker|\bcaches\b|clipboard|geolocation"
     r"|navigator\.(locks|storage)|cookieStore|userAgentData|IdleDetector|WebTransport|\bsecure\b|sec-(fetch|ch)-",
@@ -41,10 +42,10 @@ def _reason(source: Source, cross_site: bool, secure: bool) -> str | None:
         ),
         "it changes the whole browser, which a service may use again": source.definition.browser_wide,
         "it depends on the browser's own connection to the server, which a tunnel replaces": (
-            not names.isdisjoint({"dead", "port"}) or any(route.drop for route in routes)
+            not names.isdisjoint({"dead", "port"}) or "securityState" in text or any(route.drop for route in routes)
         ),
-        "it depends on how a response is compressed or streamed, which a tunnel may change": any(
-            route.compress or route.chunks or "content-encoding" in map(str.lower, route.headers) for route in routes
+        "it depends on how a response is compressed, streamed or cached, which a tunnel may change": any(
+            route.compress or route.chunks or _TUNNELS_HEADERS & {*map(str.lower, route.headers)} for route in routes
         ),
         "it needs a second site, and the fixtures have no cross_url": (
             not cross_site and any(name.startswith("cross") for name in names)
