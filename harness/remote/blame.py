@@ -113,6 +113,9 @@ class _RemoteConfirmer(Confirmer):
         tried = await self._judge.steady_try(self._remote, self._source, seed)
         if tried.outcome.status in ("pass", "infra", "crash"):
             return tried
+        if self._remote.browser and self._remote.browser.asked_twice:
+            seen = "the driver opened a second one, which a remote run does not relay"
+            return Try(_as(tried.outcome, "infra", "second_connection", "one connection", seen))
         # An unsupported method is the engine's own word. Anything else may come from a broken tunnel.
         if tried.outcome.status != "unsupported" and (failure := (await self._judge.control(seed)).failure):
             kind = failure.kind if failure.kind in _FAULTS else "fixtures_path"

@@ -39,6 +39,8 @@ class RemoteBrowser(Child):
         self.dropped: str | None = None
         """How the connection ended, if it was not closed from here."""
         self.ended_by_service = False
+        self.asked_twice = False
+        """Whether the relay turned away a second connection of the driver's."""
         self._service, self._socket, self._origins = service, socket, origins
         self._ids = itertools.count(_OWN_IDS)
         self._asked: dict[int, asyncio.Future[dict[str, Any]]] = {}
@@ -172,13 +174,11 @@ class RemoteBrowser(Child):
 
     async def _relay(self, request: web.BaseRequest) -> web.StreamResponse:
         driver = DriverSocket()
-        if (
-            request.path != self._path
-            or self._driver is not None
-            or not self.alive()
-            or not driver.can_prepare(request)
-        ):
+        if request.path != self._path or not self.alive() or not driver.can_prepare(request):
             return web.Response(status=404)
+        if self._driver is not None:
+            self.asked_twice = True
+            return web.Response(status=409)
         await driver.prepare(request)
         while self._early:
             await driver.send_str(self._early.pop(0))

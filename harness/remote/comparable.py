@@ -12,6 +12,9 @@ _DRIVERS = {
     "selenium": "Selenium needs WebDriver or a debugging port, and a remote endpoint is one CDP WebSocket",
     "pydoll": "pydoll opens a WebSocket for each page, and a remote endpoint is one CDP WebSocket",
 }
+_SECOND_CONNECTION = "it needs a second connection to the same browser"
+_RECONNECTING = {"agent_browser": ["init_script"]}
+"""The operations for which a driver connects again."""
 _TUNNELS_HEADERS = {"content-encoding", "cache-control", "etag"}
 _SECURE_ONLY = re.compile(
     r"isSecureContext|crypto\.subtle|randomUUID|service_?worker|\bcaches\b|clipboard|geolocation"
@@ -27,7 +30,8 @@ def not_comparable(tasks: Iterable[Task], *, cross_site: bool, secure: bool) -> 
     for task in tasks:
         if (key := f"{task.source.kind} {task.source.name}") not in by_source:
             by_source[key] = _reason(task.source, cross_site, secure)
-        reasons[task.id] = _DRIVERS.get(task.driver) or by_source[key]
+        reconnects = not task.source.operations.isdisjoint(_RECONNECTING.get(task.driver, ()))
+        reasons[task.id] = _DRIVERS.get(task.driver) or (_SECOND_CONNECTION if reconnects else by_source[key])
     return {task: reason for task, reason in reasons.items() if reason}
 
 
@@ -37,7 +41,7 @@ def _reason(source: Source, cross_site: bool, secure: bool) -> str | None:
     routes = source.routes
     rules = {
         "it needs a directory that the browser shares with the harness": "dir" in names or "files" in source.operations,
-        "it needs a second connection to the same browser": any(
+        _SECOND_CONNECTION: any(
             step.op == "reconnect" or "client" in step.args for step in flatten(source.steps)
         ),
         "it changes the whole browser, which a service may use again": source.definition.browser_wide,
