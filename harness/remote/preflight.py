@@ -21,6 +21,7 @@ from harness.remote.browser import RemoteBrowser, open_browser
 from harness.remote.gateway import PublicSite
 from harness.remote.seat import RemoteRig, RemoteSeat
 from harness.remote.service import Refused
+from harness.reporting.text import printable
 from harness.site.server import Site
 from harness.store.rows import Failure
 
@@ -44,6 +45,9 @@ _GOTO = {"op": "goto", "url": "{site}/"}
 
 class Red(Exception):
     """A check failed. The message names it, and the remedy."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, super().__str__().splitlines()))
 
 
 def _refused(kind: str, seen: str) -> Red:

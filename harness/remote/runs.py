@@ -19,7 +19,7 @@ from harness.engines import sets
 from harness.engines.catalogue import CHROME
 from harness.engines.pins import Engine, verified
 from harness.errors import UsageError
-from harness.files import digest_of
+from harness.files import digest_of, tree_digest
 from harness.notices import notice
 from harness.remote import credentials
 from harness.remote.blame import Judge, measure_remote
@@ -49,7 +49,8 @@ class _HostedEngine(Engine):
 
     @cached_property
     def digest(self) -> str:
-        return digest_of([self.name, self.identity])
+        """Covers this lane's code, which judges only remote attempts."""
+        return digest_of([self.name, self.identity, tree_digest([Path(__file__).parent])])
 
 
 class Remote:
