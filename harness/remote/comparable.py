@@ -41,9 +41,7 @@ def _reason(source: Source, cross_site: bool, secure: bool) -> str | None:
     routes = source.routes
     rules = {
         "it needs a directory that the browser shares with the harness": "dir" in names or "files" in source.operations,
-        _SECOND_CONNECTION: any(
-            step.op == "reconnect" or "client" in step.args for step in flatten(source.steps)
-        ),
+        _SECOND_CONNECTION: any(step.op == "reconnect" or "client" in step.args for step in flatten(source.steps)),
         "it changes the whole browser, which a service may use again": source.definition.browser_wide,
         "it depends on the browser's own connection to the server, which a tunnel replaces": (
             not names.isdisjoint({"dead", "port"}) or "securityState" in text or any(route.drop for route in routes)
