@@ -18,8 +18,10 @@ from harness.cli import (
     doit,
     engines,
     explain,
+    fixtures,
     listing,
     merge,
+    remote,
     report,
     reproduce,
     run,
@@ -40,6 +42,8 @@ app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit
 app.add_typer(engines.app, name="engines")
 app.add_typer(store.app, name="store")
 app.command()(merge.merge)
+app.add_typer(remote.app, name="remote")
+app.add_typer(fixtures.app, name="fixtures")
 
 
 @app.callback()

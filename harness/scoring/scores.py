@@ -110,7 +110,9 @@ def _obstacles(manifest: Manifest, excluded: Mapping[str, int], tasks: int) -> I
         yield "the run is incomplete"
     if manifest.round:
         yield "it is a resource round"
-    if absent := [name for name in ROSTER if name not in manifest.engines]:
+    if manifest.remotes:
+        yield f"a remote engine has no pin ({', '.join(manifest.remotes)})"
+    elif absent := [name for name in ROSTER if name not in manifest.engines]:
         yield f"the roster lacks {', '.join(absent)}"
     if manifest.subsets_not_run:
         yield f"not run: {', '.join(manifest.subsets_not_run)}"
