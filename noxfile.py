@@ -14,6 +14,7 @@ import nox
 from harness.build import toolchains
 from harness.build.adapters import AdapterBuild, NpmInstall
 from harness.drivers.catalogue import ADAPTERS, Driver, drivers
+from harness.parity import environments, roster
 from harness.workspace import Workspace
 
 nox.options.default_venv_backend = "none"
@@ -54,6 +55,12 @@ def types(session: nox.Session) -> None:
         python = AdapterBuild(WORKSPACE, driver).obtain(retry=True).command[0]
         cache = Path(".mypy_cache", driver.name)
         module(session, "mypy", "--python-executable", python, "--cache-dir", cache, driver.loop_folder, driver.folder)
+    for name, sources in {"playwright": "routines", "turbo-surf": "parity_adapter.py"}.items():
+        environment = environments.Environment(WORKSPACE, name)
+        environment.obtain()
+        cache = Path(".mypy_cache", f"parity-{name}")
+        checked = environments.SOURCE / sources
+        module(session, "mypy", "--python-executable", environment.python, "--cache-dir", cache, checked)
 
 
 @nox.session
@@ -114,3 +121,20 @@ def _toolchain_session(toolchain: str) -> None:
 
 for name in sorted({driver.toolchain for driver in drivers().values()}):
     _toolchain_session(name)
+
+
+def _parity_session(environment: str) -> None:
+    def compare(session: nox.Session) -> None:
+        names = [
+            name
+            for name, kind in roster.KINDS.items()
+            if kind.environment == environment and kind.browser in ("chromium", None)
+        ]
+        module(session, "harness", "parity", "--engines", ",".join(names), *session.posargs)
+
+    compare.__doc__ = f"Install the parity lane's {environment} environment, and run the routines on its engines."
+    nox.session(name=f"parity-{environment}")(compare)
+
+
+for name in environments.PACKAGES:
+    _parity_session(name)

@@ -14,6 +14,7 @@ from harness.build.presets import PRESETS
 from harness.build.toolchains import NEEDS, BuildError
 from harness.drivers.catalogue import drivers
 from harness.errors import UsageError
+from harness.parity.target import ParityReport
 from harness.workspace import Workspace
 
 Declaration = dict[str, Any]
@@ -107,6 +108,8 @@ def tasks(root: Path) -> dict[str, Any]:
         for name, (about, _) in PRESETS.items():
             target = targets.Report(workspace, name)
             yield _declare(target, f"reports/{name}.md and .html: {about}", name=name, task_dep=[f"runs:{name}"])
+        about = "reports/parity.md and .html: the Playwright routines on every engine, against Chromium"
+        yield _declare(ParityReport(workspace), about, name="parity", task_dep=["engines"])
 
     def task_audit() -> Declaration:
         def audit() -> None:

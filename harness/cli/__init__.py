@@ -18,6 +18,7 @@ from harness.cli import (
     engines,
     explain,
     listing,
+    parity,
     report,
     reproduce,
     run,
@@ -37,6 +38,7 @@ app.command("list")(listing.list_tasks)
 app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
 app.add_typer(engines.app, name="engines")
 app.add_typer(store.app, name="store")
+app.command()(parity.parity)
 
 
 @app.callback()
