@@ -130,7 +130,7 @@ def _parity_session(environment: str) -> None:
             for name, kind in roster.KINDS.items()
             if kind.environment == environment and kind.browser in ("chromium", None)
         ]
-        module(session, "harness", "parity", "--engines", ",".join(names), *session.posargs)
+        module(session, "harness", "parity", "--engines", ",".join(names or ["firefox"]), *session.posargs)
 
     compare.__doc__ = f"Install the parity lane's {environment} environment, and run the routines on its engines."
     nox.session(name=f"parity-{environment}")(compare)

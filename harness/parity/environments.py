@@ -16,12 +16,14 @@ from harness.notices import notice
 from harness.workspace import Workspace
 
 SOURCE = ADAPTERS / "_parity"
+FIREFOX_SETTING = "HBENCH_FIREFOX"
 LOOP = ADAPTERS / "_python" / "worker.py"
 PACKAGES = {
     "playwright": "playwright",
     "patchright": "patchright",
     "rebrowser": "rebrowser-playwright",
     "turbo-surf": "turbo-surf",
+    "stock-firefox": "playwright",
 }
 """Each environment, and the package that it exists for."""
 

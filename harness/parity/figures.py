@@ -40,5 +40,4 @@ def timing(own: Mapping[int, float], oracle: Mapping[int, float]) -> Timing | No
 
 
 def _ratio(pairs: list[tuple[float, float]]) -> float:
-    own, oracle = zip(*pairs, strict=True)
-    return median(own) / median(oracle)
+    return median(own for own, _ in pairs) / median(oracle for _, oracle in pairs)

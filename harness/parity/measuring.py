@@ -21,7 +21,7 @@ from harness.store.manifest import Absence
 from harness.workspace import Workspace
 
 GIVE_UP_AFTER = 2
-"""So many timeouts or crashes in a row end an engine's turns, since each can cost the whole deadline."""
+"""So many failures in a row end an engine's turns, if each can cost a deadline or a launch."""
 
 Outcomes = dict[str, list[Outcome]]
 
@@ -38,10 +38,9 @@ def turns(names: Sequence[str], number: int) -> list[str]:
 
 
 def _given_up(outcomes: Sequence[Outcome]) -> bool:
-    costly = [
-        each for each in outcomes[-GIVE_UP_AFTER:] if each.failure and each.failure.status in ("timeout", "crash")
-    ]
-    return len(costly) == GIVE_UP_AFTER
+    """A failure with no line came before the routine: the engine gave Playwright no connection or no page."""
+    last = [each.failure for each in outcomes[-GIVE_UP_AFTER:] if each.failure]
+    return sum(each.status in ("timeout", "crash") or not each.line for each in last) == GIVE_UP_AFTER
 
 
 @dataclass
@@ -79,13 +78,13 @@ class Lane:
                 for name in turns(names, number):
                     if name in self.unstarted or _given_up(outcomes.get(name, [])):
                         continue
-                    if outcome := await self._iterate(name, routine, site):
+                    if outcome := await self.iterate(name, routine, site):
                         outcomes.setdefault(name, []).append(outcome)
                         advance(name, outcome.failure.status if outcome.failure else "ran")
                         if name == ORACLE and outcome.failure:
                             return
 
-    async def _iterate(self, name: str, routine: Routine, site: Site) -> Outcome | None:
+    async def iterate(self, name: str, routine: Routine, site: Site) -> Outcome | None:
         seat = self.seats[name]
         try:
             outcome = await seat.iterate(routine, routine.live_site or site["site"])

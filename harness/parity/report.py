@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-import leather
 from jinja2 import ChoiceLoader, FileSystemLoader
 from markupsafe import Markup
 
@@ -47,15 +46,7 @@ def _medians(routine: RoutineView) -> dict[str, float]:
 
 
 def _chart(routine: RoutineView) -> Markup:
-    if not (medians := _medians(routine)):
-        return Markup()
-    chart = leather.Chart()
-    chart.add_x_scale(0, max(medians.values()) * 1.05)
-    chart.set_y_scale(leather.Ordinal(list(medians)[::-1]))
-    chart.add_y_axis(tick_formatter=lambda name, *_: clip(printable(name), 16))
-    chart.add_bars([(median, name) for name, median in medians.items()], fill_color="currentColor")
-    description = ", ".join(f"{name} {milliseconds(median)} ms" for name, median in medians.items())
-    return charts._svg(chart, 66 + 26 * len(medians), description)
+    return charts.amounts_chart(medians, "ms") if (medians := _medians(routine)) else Markup()
 
 
 def _bars(routine: RoutineView) -> list[Verbatim]:

@@ -14,12 +14,11 @@ from harness.engines.install import set_up
 from harness.engines.pins import Engine, binary_digest, engine_names, install_command, is_installed, verified
 from harness.engines.sets import EngineSet
 from harness.errors import UsageError, unknown
-from harness.parity.environments import Environment
+from harness.parity.environments import FIREFOX_SETTING, Environment
 from harness.parity.records import ORACLE, EngineRecord
 from harness.store.manifest import Absence
 from harness.workspace import Workspace
 
-FIREFOX_SETTING = "HBENCH_FIREFOX"
 _PLAYWRIGHTS_ARGUMENTS = ("--headless", "--remote-debugging-", "--user-data-dir", "--no-sandbox")
 
 
@@ -127,6 +126,8 @@ def _of_set(workspace: Workspace, name: str, engine_set: EngineSet, own_name: st
 
 
 def _of_library(workspace: Workspace, name: str, chrome: Engine, *, needed: bool) -> Entrant | Absence:
+    if name == "firefox" and (setting := os.environ.get(FIREFOX_SETTING)):
+        return _stock_firefox(workspace, setting)
     kind, absent = KINDS[name], Absence(reason="not installed", remedy=f"hbench parity --install {name}")
     if not needed and not Environment(workspace, kind.environment).present:
         return absent
@@ -142,17 +143,18 @@ def _of_library(workspace: Workspace, name: str, chrome: Engine, *, needed: bool
         options = {"executable_path": str(chrome.binary), "args": flags, "chromium_sandbox": sandbox}
         record.sha256, record.arguments = chrome.pin.sha256, list(map(workspace.portable, flags))
     elif kind.browser and not environment.has_browser(kind.browser):
-        if kind.browser != "firefox" or not (binary := _stock_firefox()):
-            return absent
-        options = {"executable_path": str(binary), "channel": "moz-firefox"}
-        record.driver, record.sha256 = f"{record.driver} over BiDi", binary_digest(workspace, binary)
+        return absent
     return Entrant(name, kind, environment, record, options)
 
 
-def _stock_firefox() -> Path | None:
+def _stock_firefox(workspace: Workspace, setting: str) -> Entrant:
     """Playwright drives Mozilla's own builds too, through another protocol."""
-    setting = os.environ.get(FIREFOX_SETTING)
-    found = shutil.which(setting) if setting else shutil.which("firefox") or shutil.which("firefox-esr")
-    if setting and not found:
+    if not (found := shutil.which(setting)):
         raise UsageError(f"{FIREFOX_SETTING}={setting} is not an executable file. Correct it, or unset it.")
-    return Path(found).absolute() if found else None
+    kind, binary = Kind("stock-firefox", "firefox"), Path(found).absolute()
+    environment = _obtained(workspace, "firefox", kind)
+    record = EngineRecord(driver=f"{environment.pin()} over BiDi", sha256=binary_digest(workspace, binary))
+    # Playwright never hears of a page that comes from the back-forward cache, and turns that off in its own build.
+    preferences = {"browser.sessionhistory.max_total_viewers": 0}
+    options = {"executable_path": str(binary), "channel": "moz-firefox", "firefox_user_prefs": preferences}
+    return Entrant("firefox", kind, environment, record, options)

@@ -9,13 +9,15 @@ from filelock import FileLock
 
 from harness.build.stamps import Stamp
 from harness.build.toolchains import BuildError
+from harness.engines.pins import binary_digest
 from harness.errors import UsageError
 from harness.files import digest_of, tree_digest
 from harness.notices import notice
-from harness.parity.environments import LOOP, PACKAGES, SOURCE, Environment
+from harness.parity.environments import FIREFOX_SETTING, LOOP, PACKAGES, SOURCE, Environment
 from harness.workspace import PACKAGE, Workspace
 
 RUN_ID = "parity"
+_ENVIRONMENTS = [name for name in PACKAGES if name != "stock-firefox"]
 _REPORTING = [PACKAGE / "parity" / name for name in ("view.py", "figures.py", "report.py", "templates")]
 
 
@@ -52,7 +54,7 @@ class ParityReport:
         from harness.parity.running import Request, measure
         from harness.store.runs import set_aside
 
-        for name in PACKAGES:
+        for name in _ENVIRONMENTS:
             try:
                 Environment(self.workspace, name).obtain()
             except BuildError as error:
@@ -79,11 +81,11 @@ class ParityReport:
         workspace, playwright = self.workspace, Environment(self.workspace, "playwright")
         own = [path for path in sorted((PACKAGE / "parity").glob("*.py")) if path not in _REPORTING]
         shared = [PACKAGE / part for part in ("site", "engines", "processes", "drivers")]
-        firefox = map(shutil.which, (os.environ.get("HBENCH_FIREFOX") or "firefox", "firefox-esr"))
+        firefox = shutil.which(os.environ.get(FIREFOX_SETTING, ""))
         installed = [
-            [Environment(workspace, name).present for name in PACKAGES],
+            [Environment(workspace, name).present for name in _ENVIRONMENTS],
             [playwright.has_browser(name) for name in ("firefox", "webkit")],
-            [Path(path).stat().st_ctime_ns for path in firefox if path],
+            firefox and binary_digest(workspace, Path(firefox)),
         ]
         return {
             "the code that measures": tree_digest([*own, *shared, SOURCE, LOOP]),

@@ -12,18 +12,18 @@ MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 50
 
 
-class BadObservations(Exception):
-    pass
+class BadRoutine(Exception):
+    """`run` is not what a routine's must be. The message says what to change."""
 
 
 def as_json(returned: object) -> dict[str, Any]:
     if not isinstance(returned, Mapping):
-        raise BadObservations(
+        raise BadRoutine(
             f'run returned {type(returned).__name__}. Return a dict of observations, such as {{"title": page.title()}}.'
         )
     observations: dict[str, Any] = _plain(returned, "", 0)
     if len(json.dumps(observations, ensure_ascii=False).encode()) > MAX_BYTES:
-        raise BadObservations(f"the observations are larger than {MAX_BYTES >> 20} MiB. Return less, or a digest.")
+        raise BadRoutine(f"the observations are larger than {MAX_BYTES >> 20} MiB. Return less, or a digest.")
     return observations
 
 
@@ -34,7 +34,7 @@ def encodable(text: str) -> str:
 
 def _plain(value: object, name: str, depth: int) -> Any:
     if depth > MAX_DEPTH:
-        raise BadObservations(f"observation {name!r} is nested more than {MAX_DEPTH} deep. Flatten it.")
+        raise BadRoutine(f"observation {name!r} is nested more than {MAX_DEPTH} deep. Flatten it.")
     match value:
         case float() if not math.isfinite(value):
             return {"$float": str(value)}
@@ -49,13 +49,13 @@ def _plain(value: object, name: str, depth: int) -> Any:
         case Mapping():
             table = {encodable(str(key)): _plain(item, name or str(key), depth + 1) for key, item in value.items()}
             if len(table) < len(value):
-                raise BadObservations(f"two keys of {name or 'the observations'!r} read the same as text. Rename one.")
+                raise BadRoutine(f"two keys of {name or 'the observations'!r} read the same as text. Rename one.")
             return table
         case list() | tuple():
             return [_plain(item, name, depth + 1) for item in value]
         case set() | frozenset():
             return sorted((_plain(item, name, depth + 1) for item in value), key=json.dumps)
-    raise BadObservations(
+    raise BadRoutine(
         f"observation {name!r} holds a {type(value).__name__}, which cannot be compared. "
         "Return text, numbers, lists and dicts."
     )

@@ -13,13 +13,13 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from parity_worker.observations import BadObservations, as_json, encodable
+from parity_worker.observations import BadRoutine, as_json, encodable
 from parity_worker.unsupported import Unsupported
 
 SETTINGS = ("REQUIRES_JS", "COMPARE_STEPS", "FIXTURE", "LIVE_SITE")
 MAX_MESSAGE = 2000
 _MODULE = "hbench_routine"
-_OURS = (sys.prefix, sys.base_prefix, Path(__file__).parent)
+_OURS = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parent)
 
 
 class Routine:
@@ -43,7 +43,7 @@ class Routine:
         try:
             loader.exec_module(module)
             self._run = module.run
-            inspect.signature(self._run).bind("page", "site")
+            _check_signature(self._run)
         except BaseException as error:
             return self._failure(error)
         return {"settings": {name: _setting(getattr(module, name)) for name in SETTINGS if hasattr(module, name)}}
@@ -80,11 +80,18 @@ class Routine:
         status, message = "fail", f"{type(error).__name__}: {error}"
         if isinstance(error, Unsupported):
             status, message = "unsupported", str(error)
-        elif isinstance(error, BadObservations):
-            message = str(error)
+        elif isinstance(error, BadRoutine):
+            message, line = str(error), getattr(getattr(self._run, "__code__", None), "co_firstlineno", None)
         elif isinstance(error, sys.modules["playwright.sync_api"].TimeoutError):
             status = "timeout"
         return {"failure": {"status": status, "message": encodable(message[:MAX_MESSAGE]), "line": line}}
+
+
+def _check_signature(run: Any) -> None:
+    try:
+        inspect.signature(run).bind("page", "site")
+    except TypeError:
+        raise BadRoutine("`run` must be a function of two arguments. Write `def run(page, site):`.") from None
 
 
 def _setting(value: object) -> object:
