@@ -8,6 +8,7 @@ from jinja2 import ChoiceLoader, FileSystemLoader
 from markupsafe import Markup
 
 from harness.files import write_atomically
+from harness.parity.records import read_run
 from harness.parity.view import HEADINGS, Finding, RoutineView, View, milliseconds
 from harness.reporting import charts, render
 from harness.reporting.terminal import table
@@ -30,6 +31,10 @@ def publish(workspace: Workspace, view: View) -> str:
     for path in paths:
         write_atomically(path, render_report(view, path.suffix))
     return "\n".join([*_terminal(view), f"Report: {' and '.join(map(workspace.show, paths))}"])
+
+
+def render_stored(directory: Path, suffix: str) -> str:
+    return render_report(View(read_run(directory)), suffix)
 
 
 def render_report(view: View, suffix: str) -> str:

@@ -110,8 +110,9 @@ def _check(file: RoutineFile) -> None:
     if file.path.stat().st_size > MAX_FILE_BYTES:
         raise UsageError(f"{file.shown}: larger than {MAX_FILE_BYTES >> 20} MiB. Move its data to another file.")
     try:
-        tree = ast.parse(file.path.read_bytes(), file.shown)
-        names = symtable.symtable(file.path.read_bytes(), file.shown, "exec")  # type: ignore[arg-type]
+        tree = ast.parse(source := file.path.read_bytes(), file.shown)
+        compile(tree, file.shown, "exec")
+        names = symtable.symtable(source, file.shown, "exec")  # type: ignore[arg-type]
     except SyntaxError as error:
         raise UsageError(f"{file.shown}:{error.lineno or 1}: the routine does not load: {error.msg}") from None
     except (ValueError, RecursionError) as error:

@@ -112,9 +112,12 @@ class RoutineView:
             lacks = self.record.requires_js and not record.javascript
             return Result(engine, SKIPPED, ["no JavaScript" if lacks else "not reached", *"–" * 5], None, {})
         seen: dict[Finding, list[int]] = {}
+        first: dict[object, Finding] = {}
         for row in rows:
             for finding in self._findings(row):
-                seen.setdefault(finding, []).append(row.iteration)
+                # Below an error's first line is Playwright's call log, which seldom repeats exactly.
+                gist = (finding.subject, row.failure.message.partition("\n")[0]) if row.failure else finding
+                seen.setdefault(first.setdefault(gist, finding), []).append(row.iteration)
         times = timing(_durations(rows), _durations(self._oracle))
         compared = times if engine != ORACLE else None
         matched = sum(row.status == "match" and row.iteration != WARM_UP for row in rows)

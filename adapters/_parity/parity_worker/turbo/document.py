@@ -1,5 +1,6 @@
 """A page's HTML, as turbo-surf parses and queries it."""
 
+import bisect
 import json
 import re
 from dataclasses import dataclass, field
@@ -91,6 +92,11 @@ class Element:
     def holds(self, other: "Element") -> bool:
         return self.node < other.node < self._end
 
+    def among(self, elements: list["Element"]) -> list["Element"]:
+        """Its descendants, out of elements in document order."""
+        start, end = (bisect.bisect(elements, node, key=lambda each: each.node) for node in (self.node, self._end - 1))
+        return elements[start:end]
+
 
 class Document:
     def __init__(self, html: str, url: str) -> None:
@@ -106,7 +112,7 @@ class Document:
     def select(self, selector: str, inside: Element | None = None) -> list[Element]:
         if selector not in self._found:
             self._found[selector] = self._query(selector)
-        return [each for each in self._found[selector] if not inside or inside.holds(each)]
+        return inside.among(self._found[selector]) if inside else self._found[selector]
 
     def around(self, element: Element, selector: str) -> Element | None:
         """The element, or its nearest ancestor, that matches."""
@@ -127,4 +133,5 @@ class Document:
         if kind == "css" and _PLAYWRIGHTS_OWN.search(_QUOTED.sub("", expression)):
             raise Unsupported(f"the selector {selector!r}")
         found = json.loads(turbo_surf.query(self.html, expression, kind))
-        return [Element(each["node"], each["html"], each["text"]) for each in found if each["html"]]
+        elements = (Element(each["node"], each["html"], each["text"]) for each in found if each["html"])
+        return sorted(elements, key=lambda each: each.node)

@@ -51,8 +51,8 @@ class Locator(Scope):
 
     def _within(self, find: Find, description: str) -> "Locator":
         def inside(document: Document) -> list[Element]:
-            parents = self._find(document)
-            return [each for each in find(document) if any(parent.holds(each) for parent in parents)]
+            found = find(document)
+            return list(dict.fromkeys(each for parent in self._find(document) for each in parent.among(found)))
 
         return Locator(self._tab, inside, f"{self._description} >> {description}")
 
