@@ -23,6 +23,7 @@ from harness.parity.records import (
     Parameters,
     ParityRun,
     RoutineRecord,
+    find_parity_run,
     read_run,
     write_run,
 )
@@ -160,7 +161,7 @@ def test_other_verbs_pass_a_parity_run_by(place):
     run.manifest.complete = False
     write_run(place.root / "runs/r", run)
     assert read_run(place.root / "runs/r") == run
-    assert "stopped before its end" in render_stored(place.root / "runs/r", ".md")
+    assert "stopped before its end" in render_stored(find_parity_run(Workspace(place.root), "r"), ".md")
     assert "nothing to resume" in place.hbench("run --resume", 2)
     assert "has built no run" in place.hbench("audit", 2)
 

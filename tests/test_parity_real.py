@@ -3,6 +3,7 @@
 import functools
 import json
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -140,6 +141,23 @@ def test_no_browser_outlives_a_killed_run(real):
         assert any("chrom" in each.name() for each in tree)
         process.kill()
     until(lambda: not real.leftovers() and not any(each.is_running() and each.status() != "zombie" for each in tree))
+
+
+def test_an_engine_that_dies_is_a_crash_and_an_interrupt_keeps_the_rows(real):
+    wait = "open(f'turn{next(turns)}', 'w').close()\n        page.evaluate('new Promise(() => {})')"
+    real.write(
+        "routines/mine.py",
+        "import glob\nturns = iter([len(glob.glob('turn*'))])\ndef run(page, site):\n"
+        f"    if 'Lightpanda' in page.evaluate('navigator.userAgent'):\n        {wait}\n    return {{'x': 1}}\n",
+    )
+    with real.spawn("harness", "parity", "mine", "--engines", "lightpanda", "--run-id", "r") as process:
+        until((real.root / "turn0").exists)
+        next(each for each in psutil.Process(process.pid).children() if each.name() == "lightpanda").kill()
+        until((real.root / "turn1").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    assert statuses(real.rows("r"), "mine")["lightpanda"] == ["crash"]
+    assert not real.json("runs/r/parity_manifest.json")["complete"] and not real.leftovers()
 
 
 def test_the_doit_report_measures_again_only_for_an_input_of_the_run(place, checkout, monkeypatch):

@@ -9,6 +9,7 @@ from pydantic import Field
 from harness.documents import Model, Stored, read_json, write_json
 from harness.store import runs
 from harness.store.manifest import Absence
+from harness.workspace import Workspace
 
 ORACLE = "chromium"
 MANIFEST = "parity_manifest.json"
@@ -92,6 +93,11 @@ class Manifest(Stored):
 class ParityRun:
     manifest: Manifest
     rows: list[Row]
+
+
+def find_parity_run(workspace: Workspace, run: str) -> Path | None:
+    """`run` is a run id or a run directory."""
+    return next((each.resolve() for each in (workspace.runs / run, Path(run)) if (each / MANIFEST).is_file()), None)
 
 
 def write_run(directory: Path, run: ParityRun) -> None:
