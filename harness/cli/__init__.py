@@ -21,6 +21,7 @@ from harness.cli import (
     fixtures,
     listing,
     merge,
+    parity,
     remote,
     report,
     reproduce,
@@ -44,6 +45,7 @@ app.add_typer(store.app, name="store")
 app.command()(merge.merge)
 app.add_typer(remote.app, name="remote")
 app.add_typer(fixtures.app, name="fixtures")
+app.command()(parity.parity)
 
 
 @app.callback()
