@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from harness.cli import (
+    agents,
     audit,
     bundle,
     check,
@@ -37,6 +38,7 @@ app.command("list")(listing.list_tasks)
 app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
 app.add_typer(engines.app, name="engines")
 app.add_typer(store.app, name="store")
+app.add_typer(agents.app, name="agents")
 
 
 @app.callback()

@@ -1,0 +1,1 @@
+COPY --from=node:24-slim /usr/local/ /opt/node/

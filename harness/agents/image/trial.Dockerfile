@@ -1,0 +1,2 @@
+COPY hbench/ /opt/hbench/
+ENTRYPOINT ["bash", "/opt/hbench/entrypoint.sh"]
