@@ -14,10 +14,10 @@ _OWN_AGENTS = {"builtin": "builtin:BuiltinAgent", "oracle": "oracle:OracleAgent"
 def job_config(record: Record, own: ArmRecord, folder: Path) -> dict[str, Any]:
     limits = record.limits
     if own.remote:
-        environment, verifier = "kernel_browser:KernelStage", "verifiers:ToolsetVerifier"
+        environment, verifier = "kernel_browser:KernelStage", "kernel_browser:ToolsetVerifier"
     else:
         environment = "environments:DockerStage" if own.arm.has_shell else "environments:HostStage"
-        verifier = "verifiers:StateVerifier"
+        verifier = "grading:StateVerifier"
     return {
         "job_name": "job",
         "jobs_dir": str(folder),

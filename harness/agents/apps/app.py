@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from aiohttp import web
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, UndefinedError
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from harness.corpus.values import seeded_values
 
@@ -40,6 +40,8 @@ class App:
         self.random = random.Random(seed)
         self.state: State = defaultdict(dict)
         self.requests = 0
+        self.fault: Exception | None = None
+        """An error of the app's own, which must not be charged to the agent."""
         self._notice = ""
         spare = (seeded_values(f"{seed}:{batch}") for batch in range(8))
         words = (value for values in spare for key, value in values.items() if key.startswith("word"))
@@ -85,29 +87,33 @@ class App:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         self.requests += 1
         name = request.path.strip("/") or "home"
+        sent = await request.post() if request.method == "POST" else None
         try:
-            if request.method == "POST":
-                return self._post(name, await request.post(), request.headers.get("X-Requested-With") == "fetch")
+            if sent is not None:
+                return self._post(name, sent, request.headers.get("X-Requested-With") == "fetch")
             return web.Response(text=self._page(name, request.query), content_type="text/html")
-        except (LookupError, UndefinedError):
-            raise web.HTTPNotFound from None
+        except Refused as refusal:
+            return web.Response(status=422, text=str(refusal))
+        except web.HTTPException:
+            raise
+        except Exception as error:
+            self.fault = error
+            raise
 
     def _post(self, name: str, sent: Mapping[str, object], by_script: bool) -> web.Response:
         if not (action := getattr(self, f"post_{name}", None)):
-            raise LookupError(name)
-        try:
-            page = action({key: " ".join(str(value).split()) for key, value in sent.items()})
-        except Refused as refusal:
-            return web.Response(status=422, text=str(refusal))
+            raise web.HTTPNotFound
+        page = action({key: " ".join(str(value).split()) for key, value in sent.items()})
         if by_script:
             notice, self._notice = self._notice, ""
             return web.Response(text=notice)
         raise web.HTTPSeeOther(page)
 
     def _page(self, name: str, query: Form) -> str:
-        macros = _pages().get_template(f"{self.name}.html").make_module({"app": self, "query": query})
+        given = {"app": self, "query": query, "asked": functools.partial(known, query)}
+        macros = _pages().get_template(f"{self.name}.html").make_module(given)
         if name.startswith("_") or name not in vars(macros):
-            raise LookupError(name)
+            raise web.HTTPNotFound
         content = getattr(macros, name)()
         if name.startswith("part_"):
             return str(content)

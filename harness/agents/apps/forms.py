@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from harness.agents.apps.app import App, Form, required
+from harness.agents.apps.app import App, Form, known, required
 
 
 class Forms(App):
@@ -53,7 +53,7 @@ class Forms(App):
         }
 
     def post_submit(self, form: Form) -> str:
-        kind = form.get("form", "")
+        kind = known(form, "form", self.fields)
         required(form, *self.fields[kind])
         self.add(kind, {name: value for name, value in form.items() if name != "form"})
         return self.done("We have received your form.", "/")

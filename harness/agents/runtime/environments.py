@@ -9,7 +9,6 @@ from harbor.environments.capabilities import EnvironmentCapabilities
 from harbor.environments.docker.docker import DockerEnvironment
 
 from harness.agents.layout import RELAY_SOCKET
-from harness.agents.runtime.relay import serve
 from harness.agents.runtime.stage import Stage
 from harness.agents.runtime.tools import Tools
 
@@ -75,6 +74,8 @@ class DockerStage(DockerEnvironment):
         self.stage = Stage(setting, self.environment_dir.parent)
 
     async def start(self, force_build: bool) -> None:
+        from harness.agents.runtime.relay import serve
+
         self._shared.mkdir()
         await self.stage.start()
         await self.stage.tools.open()

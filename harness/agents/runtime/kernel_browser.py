@@ -9,10 +9,14 @@ from typing import Any
 import kernel
 import websockets
 from harbor.environments.kernel import KernelEnvironment
+from harbor.models.verifier.result import VerifierResult
+from harbor.verifier.verifier import Verifier
 
+from harness.agents.guard import used_on
 from harness.agents.layout import BROWSER_ID, OVERRIDES
 from harness.agents.runtime.stage import read_setting
 from harness.agents.runtime.tools import Tools
+from harness.agents.runtime.trajectories import read_calls
 from harness.processes.children import Nursery
 
 _DELETE_MAILBOX = "/app/src/runtime-server/.venv/bin/python /app/src/harbor/cleanup-email.py"
@@ -75,3 +79,16 @@ class KernelStage(KernelEnvironment):
 
     async def briefing(self) -> str:
         return f"\n\nYou cannot open files, so here they are:\n{(await self.exec('tail -vn+1 /my-info/*.json')).stdout}"
+
+
+class ToolsetVerifier(Verifier):
+    """The suite's own grading, and whether the agent really used its toolset on the trial's browser."""
+
+    async def verify(self) -> VerifierResult:
+        assert isinstance(self.environment, KernelStage)
+        rewards = (await super().verify()).rewards or {}
+        self.environment.graded = True
+        toolset = self.environment.setting.toolset
+        calls = [(call.tool, call.arguments) for call in read_calls(self.trial_paths.agent_dir)]
+        valid = used_on(toolset, self.environment.browser_id, calls)
+        return VerifierResult(rewards={**rewards, toolset.metric: int(valid)})

@@ -3,10 +3,7 @@
 import asyncio
 import shutil
 from pathlib import Path
-from typing import Any
-
-from mcp import ClientSession, MCPError, StdioServerParameters, types
-from mcp.client.stdio import stdio_client
+from typing import TYPE_CHECKING, Any
 
 from harness.agents.guard import narrowed, refusal
 from harness.agents.layout import Setting
@@ -14,6 +11,9 @@ from harness.agents.runtime.trajectories import ToolUse
 from harness.corpus.values import fill
 from harness.processes.reaper import MARK
 from harness.processes.sealing import sealed_environment
+
+if TYPE_CHECKING:  # The SDK takes longer to import than Harbor, and many arms never start a server.
+    from mcp.types import Tool
 
 _CALL_SECONDS = 90
 
@@ -27,14 +27,14 @@ class Tools:
         self.toolset, self.site = setting.toolset, site
         self.calls: list[ToolUse] = []
         self.answered = 0
-        self.offered: list[types.Tool] = []
+        self.offered: list[Tool] = []
         self.steps, self._log = setting.limits.steps, home / "server.log"
-        self._parameters = StdioServerParameters(
-            command=shutil.which(str(self.toolset.program), path=setting.path) or str(self.toolset.program),
-            args=fill([*self.toolset.args, *(self.toolset.engine_args if site else [])], {"cdp": cdp}),
-            env=sealed_environment(home) | self.toolset.env | {"PATH": setting.path, MARK: f"{home}/"},
-            cwd=home,
-        )
+        self._parameters: dict[str, Any] = {
+            "command": shutil.which(str(self.toolset.program), path=setting.path) or str(self.toolset.program),
+            "args": fill([*self.toolset.args, *(self.toolset.engine_args if site else [])], {"cdp": cdp}),
+            "env": sealed_environment(home) | self.toolset.env | {"PATH": setting.path, MARK: f"{home}/"},
+            "cwd": home,
+        }
         self._ready, self._closing = asyncio.Event(), asyncio.Event()
         self._holder: asyncio.Task[None] | None = None
 
@@ -47,9 +47,12 @@ class Tools:
 
     async def _hold(self) -> None:
         """The SDK's contexts must end in the task that began them, and Harbor gives each phase a task."""
+        from mcp import ClientSession, StdioServerParameters, stdio_client
+
+        server = StdioServerParameters(**self._parameters)
         try:
             with self._log.open("w") as log:
-                async with stdio_client(self._parameters, log) as (read, write), ClientSession(read, write) as session:
+                async with stdio_client(server, log) as (read, write), ClientSession(read, write) as session:
                     await session.initialize()
                     self._session, allowed = session, self.toolset.tools
                     self.offered = [
@@ -75,6 +78,8 @@ class Tools:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[bool, str]:
         """Whether it worked, and its answer."""
+        from mcp import MCPError, types
+
         if self.spent:
             return False, "You have used all your steps. Stop now."
         self.calls.append(use := ToolUse(tool, arguments))
@@ -90,5 +95,5 @@ class Tools:
                 worked = not answer.is_error
                 use.result = "\n".join(part.text for part in answer.content if isinstance(part, types.TextContent))
         self.answered += worked
-        use.result = use.result.replace(str(self._parameters.cwd), "<ephemeral>")
+        use.result = use.result.replace(str(self._log.parent), "<ephemeral>")
         return worked, use.result

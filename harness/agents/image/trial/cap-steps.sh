@@ -3,5 +3,5 @@
 call='^\{"type":"item.completed","item":\{"id":"[^"]*","type":"(mcp_tool_call|command_execution|web_search)"'
 exec 3< <(exec tail -n +1 -F "$1")
 follower=$!
-grep --extended-regexp --max-count "$2" "$call" <&3 >/dev/null && touch "$3"
+[ "$(grep --extended-regexp --count --max-count "$2" "$call" <&3)" = "$2" ] && touch "$3"
 kill "$follower"
