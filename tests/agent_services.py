@@ -32,7 +32,6 @@ class Services:
         self.refused_creates = []
         self.model = lambda request: "Done."
         self.uploads_fail = False
-        self.cdp = None
 
     def __enter__(self):
         app = web.Application(client_max_size=1 << 26)
@@ -85,8 +84,8 @@ class Services:
             self.browsers[name] = {"request": await request.json(), "commands": [], "fate": None}
         if refusal:  # any other: the browser is made, and the answer is lost
             return web.json_response({"message": refusal}, status=429 if refusal == "busy" else 504)
-        socket = self.cdp or f"{self.url.replace('http', 'ws')}/hypeman/{name}"
-        addresses = {"cdp_ws_url": f"{socket}?on=hypeman&jwt={BROWSER_TOKEN}", "webdriver_ws_url": socket}
+        socket = f"{self.url.replace('http', 'ws')}/hypeman/{name}"
+        addresses = {"cdp_ws_url": f"{socket}?jwt={BROWSER_TOKEN}", "webdriver_ws_url": socket}
         return web.json_response({"session_id": name, "base_url": f"{self.url}/browsers/{name}", **addresses})
 
     async def _list(self, request):
@@ -128,6 +127,9 @@ class Services:
             self.tries[task] += 1
             return 0, "{}"
         fate = browser["fate"]
+        if command.endswith(" build") and fate == "build hangs":
+            browser["working"] = True
+            await asyncio.Event().wait()
         if command.endswith(" build") and fate == "build fails":
             return 1, "429 Too Many Requests"
         if "@openai/codex" in command and fate == "install fails":
@@ -146,13 +148,11 @@ class Services:
 
     def _files(self, name, folder):
         fate = self.browsers[name]["fate"]
-        if not self.browsers[name].get("working"):
-            return {}
         if folder.endswith("verifier"):
             rewards = {"right": RIGHT, "other browser": RIGHT, "no judge": {"reward": 0.0, "intercepted": 1.0}}
             idle = WRONG if fate.startswith("wrong") else {"reward": 0.0, "intercepted": 0.0}
             return {"reward.json": json.dumps(rewards.get(fate, idle))}
-        if not folder.endswith("agent"):
+        if not (folder.endswith("agent") and self.browsers[name].get("working")):
             return {}
         arguments = json.dumps({"session_id": "another" if fate == "other browser" else name, "code": "return 1"})
         tool = "mcp__kernel__execute_playwright_code"

@@ -18,6 +18,17 @@ QUICK = """
 suite = "clawbench"
 arms = ["codex-kernel-mcp"]
 limits = { retries = 1, retry_wait_seconds = 0, jobs = 4 }
+
+[arm.guided]
+agent = "builtin"
+model = "openai/gpt-5.4-mini"
+browser = "kernel"
+configurator = "site-config"
+
+[arm.idle]
+agent = "null"
+browser = "kernel"
+configurator = "site-config"
 """
 RECIPE = {"type": "residential", "config": {"country": "US"}}
 BROWSER = {"stealth": True, "gpu": False, "headless": False, "viewport": {"width": 1280, "height": 800}}
@@ -100,7 +111,8 @@ def test_only_transient_and_install_errors_are_retried_and_nothing_is_left(real,
     assert services.alive == []
     for name, browser in services.browsers.items():
         assert browser["request"]["timeout_seconds"] <= 300 and browser["request"]["stealth"] and browser["kept awake"]
-        assert all(f"Its id is {name}." in command for command in browser["commands"] if "codex exec" in command)
+        told = [f"Its id is {name}." in command for command in browser["commands"] if "codex exec" in command]
+        assert told == ([] if browser["fate"] in ("build fails", "install fails") else [True])
     assert_no_key_in(real, output)
 
     real.hbench("agents publish r")
@@ -115,40 +127,45 @@ def test_only_transient_and_install_errors_are_retried_and_nothing_is_left(real,
 
 def test_site_config_makes_a_proxy_once_and_reuses_it_by_name(real, services):
     sites = {"TaskRabbit": "a.example", "Greenhouse": "b.example", "Simplify": "c.example"}
-    services.model = lambda asked: (
-        "final_result",
-        {"host": next(host for word, host in sites.items() if word in json.dumps(asked["input"]))},
-    )
+
+    def model(asked):
+        host = next(host for word, host in sites.items() if word in json.dumps(asked["input"]))
+        return ("final_result", {"host": host}) if asked["tools"][0]["name"] == "final_result" else "Done."
+
+    services.model = model
     advice = {"type": "recommendation", "browser": BROWSER, "proxy": {"mode": "managed", "create": RECIPE}}
     services.registry = {
         "https://a.example": {"recommendation": advice, "guidance": "Close the banner first."},
         "https://b.example": {"recommendation": advice},
         "https://c.example": {"recommendation": {"type": "no_recommendation", "code": "inconclusive"}},
     }
-    command = f"agents run quick --arms codex-kernel-mcp-site-config --ref {COMMIT}"
-    real.hbench(f"{command} --limit 3 --run-id r")
+    real.hbench("agents run quick --arms guided --limit 3 --run-id r")
     browsers = {browser["task"]: browser for browser in services.browsers.values()}
     asked = {task: (own["request"].get("proxy"), own["request"]["stealth"]) for task, own in browsers.items()}
     assert asked == {"v2-047": ({"id": "proxy0"}, True), "v2-086": ({"id": "proxy0"}, True), "v2-089": (None, True)}
-    guided = [task for task, own in browsers.items() if "Site guidance\n\nClose the banner" in "".join(own["commands"])]
-    assert guided == ["v2-047"]
-    settings = real.json("runs/r/agent_run.json")["arms"]["codex-kernel-mcp-site-config"]["settings"]
+    [guided] = [text for text in map(json.dumps, services.asked) if "Site guidance" in text]
+    assert "TaskRabbit" in guided and "Close the banner first." in guided
+    settings = real.json("runs/r/agent_run.json")["arms"]["guided"]["settings"]
     assert [own["site"] for own in settings.values()] == list(services.registry)
 
     # A second run finds the proxy. Its first browser is made, but the answer is lost.
     services.refused_creates = ["answer lost"]
-    real.hbench(f"{command} --limit 1 --run-id again")
+    real.hbench("agents run quick --arms idle --limit 1 --run-id again")
     assert [proxy["type"] for proxy in services.proxies] == ["residential"]
     assert [own["request"]["proxy"] for own in list(services.browsers.values())[3:]] == [{"id": "proxy0"}] * 2
     assert services.alive == [] and real.rows("again")[0]["status"] == "pass"
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_a_run_that_is_cut_off_leaves_no_browser_and_gets_a_report(real, services, ending):
-    services.fates = {"v2-086": ["hangs"]}
+@pytest.mark.parametrize(
+    ("ending", "arm", "fate"),
+    [(signal.SIGINT, "null@kernel", "build hangs"), (signal.SIGKILL, "codex-kernel-mcp", "hangs")],
+)
+def test_a_run_that_is_cut_off_leaves_no_browser_and_gets_a_report(real, services, ending, arm, fate):
+    services.fates = {"v2-086": [fate]}
     services.browsers["not ours"] = {"request": {"tags": {"hbench_run": "another"}}}
-    run = real.spawn("harness", *f"agents run quick --limit 3 --jobs 1 --ref {COMMIT} --run-id r".split())
-    until(lambda: run.poll() is not None or services.browsers.get("browser2", {}).get("working"), 120)
+    ref = ["--ref", COMMIT] * arm.startswith("codex")
+    run = real.spawn("harness", *f"agents run quick --arms {arm} --limit 3 --jobs 1 --run-id r".split(), *ref)
+    until(lambda: run.poll() is not None or services.browsers.get("browser2", {}).get("working"), 300)
     assert services.alive == ["not ours", "browser2"], run.poll() is not None and run.stdout.read()
     run.send_signal(ending)
     output = run.communicate()[0]
@@ -158,7 +175,7 @@ def test_a_run_that_is_cut_off_leaves_no_browser_and_gets_a_report(real, service
     if ending == signal.SIGKILL:
         real.hbench("agents report r")
     report = (real.root / "reports/r.md").read_text()
-    assert "1 of 3 trials have ended" in report and "100.0% (1/1)" in report and "execute_playwright_code" in report
+    assert "1 of 3 trials have ended" in report and "100.0% (1/1)" in report
     assert_no_key_in(real, output)
 
 

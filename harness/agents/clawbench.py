@@ -58,7 +58,7 @@ class ClawBench:
             options = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--disable-pip-version-check"]
             self._lane.tools.run(self._lane.python, "-m", "pip", "download", *options, "--dest", name, "-r", pin)
             with zipfile.ZipFile(next(Path(name).glob("*.whl"))) as wheel:
-                wheel.extractall(files, filter(wanted, wheel.namelist()))
+                wheel.extractall(files, [member for member in wheel.namelist() if wanted(member)])
             files.rename(self._source)
 
     def generate(self, folder: Path) -> None:

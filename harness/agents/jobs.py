@@ -42,6 +42,8 @@ def _agent(own: ArmRecord, steps: int) -> dict[str, Any]:
         return {"name": "nop"}
     if arm.agent in _OWN_AGENTS:
         options = {"model_settings": arm.options} if arm.options else {}
-        return {"import_path": f"{_RUNTIME}.{_OWN_AGENTS[arm.agent]}", "model_name": arm.model, "kwargs": options}
+        # Harbor would import LiteLLM, which takes seconds, to parse a name that is not meant for it.
+        model = {"model_name": arm.model, "skip_model_parsing": True}
+        return {"import_path": f"{_RUNTIME}.{_OWN_AGENTS[arm.agent]}", "kwargs": options, **model}
     cap = {"max_turns": steps} if arm.agent == "claude-code" else {}
     return {"name": arm.agent, "model_name": arm.model, "kwargs": arm.options | cap}

@@ -62,7 +62,7 @@ class App:
         raise NotImplementedError
 
     def word(self) -> str:
-        return next(self._words).capitalize()
+        return str(next(self._words)).capitalize()
 
     def add(self, kind: str, entry: Form) -> None:
         """Entries are numbered, so that doing a thing twice is not doing it once."""

@@ -88,6 +88,6 @@ class Shop(App):
 
 
 def _quantity(form: Form) -> int:
-    if form.get("quantity") not in map(str, range(1, 100)):
+    if form.get("quantity") not in [str(number) for number in range(1, 100)]:
         raise Refused("The quantity must be from 1 to 99.")
     return int(form["quantity"])
