@@ -1,5 +1,6 @@
 """A run in Braintrust: an experiment for each arm, which Braintrust compares by each task's input."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import braintrust
@@ -7,6 +8,10 @@ from braintrust.git_fields import GitMetadataSettings
 
 from harness.agents.record import read_run
 from harness.files import digest_of
+
+
+def _known(figures: Mapping[str, float | None]) -> dict[str, float]:
+    return {name: value for name, value in figures.items() if value is not None}
 
 
 def publish(directory: Path, project: str) -> None:
@@ -37,9 +42,9 @@ def publish(directory: Path, project: str) -> None:
                 id=digest_of([record.browser_tags, arm, row.task_id]),  # so that publishing again adds no rows
                 input={"task_id": row.task_id, "goal": record.tasks[row.task_id]},
                 output=row.model_dump(include={"status", "reason", "steps"}),
-                scores={"reward": row.reward, own.toolset.metric: row.metrics.get(own.toolset.metric)},
+                scores=_known({"reward": row.reward, own.toolset.metric: row.metrics.get(own.toolset.metric)}),
                 error=None if row.graded else row.reason or row.status,
-                metrics={name: value for name, value in metrics.items() if value is not None},
+                metrics=_known(metrics),
                 metadata=row.model_dump(include={"arm", "task_id", "status", "metrics", "retries"})
                 | {"settings": settings and settings.model_dump()},
             )
