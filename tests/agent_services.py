@@ -195,11 +195,9 @@ class Services:
         call = request.match_info["call"]
         if call == "api/apikey/login":
             return web.json_response({"org_info": [{"id": "1", "name": "org", "api_url": f"{self.url}/braintrust"}]})
-        if call == "api/experiment/register":
+        if call in ("v1/project", "v1/experiment"):
             asked = await request.json()
-            name = asked["experiment_name"]
-            project = {"id": "1", "name": asked["project_name"]}
-            return web.json_response({"project": project, "experiment": {"id": name, "name": name}})
+            return web.json_response(asked | {"id": asked["name"]})
         if call == "logs3":
             if self.uploads_fail:
                 return web.Response(status=403, text=f"Refused {request.headers['Authorization']}")

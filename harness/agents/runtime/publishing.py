@@ -29,6 +29,7 @@ def publish(directory: Path, project: str) -> None:
             git_metadata_settings=GitMetadataSettings(collect="none"),
             update=True,
         )
+        _ = experiment.id  # logs in now. Left to the flush, a failure would not say why.
         for row in rows:
             metrics = {
                 "prompt_tokens": row.input_tokens,
