@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from harness.cli import (
+    agents,
     audit,
     bundle,
     check,
@@ -46,6 +47,7 @@ app.command()(merge.merge)
 app.add_typer(remote.app, name="remote")
 app.add_typer(fixtures.app, name="fixtures")
 app.command()(parity.parity)
+app.add_typer(agents.app, name="agents")
 
 
 @app.callback()
