@@ -13,6 +13,7 @@ from harness.files import write_atomically
 
 FORMAT_VERSION = 1
 MAX_TOML_BYTES = 8 * 1024 * 1024
+MAX_NESTING = 100
 
 
 class Model(BaseModel):
@@ -32,11 +33,17 @@ def read_toml(path: Path, shown: str) -> dict[str, Any]:
     if path.stat().st_size > MAX_TOML_BYTES:
         raise UsageError(f"{shown}: larger than {MAX_TOML_BYTES >> 20} MiB. Split it.")
     try:
-        return tomli.loads(path.read_text("utf-8-sig"))
+        document = tomli.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise UsageError(f"{shown}: not UTF-8 text. Save it as UTF-8.") from None
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{shown}: not valid TOML: {error}. Correct it there.") from None
+    level: list[Any] = [document]
+    for _ in range(MAX_NESTING):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [member for own in members for member in own if isinstance(member, dict | list)]):
+            return document
+    raise UsageError(f"{shown}: tables and lists are nested more than {MAX_NESTING} deep. Flatten them.")
 
 
 def read_json(model: type[M], path: Path, shown: str) -> M:

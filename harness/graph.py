@@ -52,7 +52,7 @@ def _action(make: Callable[[], None]) -> Callable[[], TaskFailed | None]:
     def action() -> TaskFailed | None:
         try:
             make()
-        except (UsageError, BuildError) as error:
+        except (UsageError, BuildError, OSError) as error:
             return TaskFailed(str(error))
         except KeyboardInterrupt:
             sys.exit(130)

@@ -49,8 +49,9 @@ def nested(levels):
         (TASK % nested(95) + "#" * 8_000_000, 0, "1 valid task"),
         (TASK % nested(1) + "#" * (8 << 20), 1, "own.toml: larger than 8 MiB"),
         (TASK % nested(100_000), 1, "own.toml: not valid TOML"),
+        (TASK % f"{{ {'a.' * 600}a = 1 }}", 1, "own.toml: tables and lists are nested more than 100 deep"),
     ],
-    ids=["at the limits", "too large", "too deep"],
+    ids=["at the limits", "too large", "too deep", "too deep by its keys"],
 )
 def test_a_task_file_under_a_cap_on_memory_and_time(place, content, status, message):
     path = place.write("own.toml", content)

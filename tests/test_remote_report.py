@@ -51,6 +51,14 @@ def test_the_report_lists_what_it_removed_and_offers_commands_that_exist(place, 
     assert "--engine far" not in text and "</script><img" not in text and "\x1b" not in text
 
 
+def test_the_local_verbs_send_a_remote_run_to_its_own(place, runs):
+    save(place, "there", runs[1])
+    assert place.hbench("reproduce there").splitlines()[1:] == ["hbench remote run far --seed default --k 1"]
+    assert "hbench remote run far --resume --run-id there" in place.hbench("run --resume --run-id there", status=2)
+    assert "far is remote" in place.hbench("explain there t1 --engine far", status=2)
+    assert "hbench remote run" in place.hbench("run --engines kitesurf", status=2)
+
+
 def test_runs_that_cannot_stand_side_by_side_are_refused(place, runs):
     save(place, "here", runs[0])
     for task in runs[1].tasks:

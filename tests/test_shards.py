@@ -45,7 +45,9 @@ def test_merged_shards_are_the_whole_run_and_only_they_have_a_formal_score(place
     run = "run --tag mine --chrome-baseline required --isolation origin"
     place.hbench(f"{run} --run-id whole")
     for number in (1, 2):
-        assert "No formal score" in place.hbench(f"{run} --shard {number}/2 --run-id s{number}")
+        assert f"No formal score: it is shard {number} of 2." in place.hbench(
+            f"{run} --shard {number}/2 --run-id s{number}"
+        )
         assert [row["score_included"] for row in place.rows(f"s{number}")] == [False] * 4
     downloaded = shutil.move(place.root / "runs/s2", place.root / "artifact 2")
     place.hbench(f"merge '{downloaded}' s1 --run-id merged")
@@ -62,9 +64,9 @@ def test_a_shard_does_not_pass_as_a_whole_run(sharded):
     sharded.hbench("merge s1 s2 s3 --run-id all")
     expected = f"--expected '{sharded.root}/expected.toml'"
     sharded.hbench(f"check all {expected} --update")
-    sharded.hbench(f"check s1 {expected}", 1)
+    assert "is a shard" in sharded.hbench(f"check s1 {expected}", 2)
     sharded.hbench(f"check s1 {expected} --update", 2)
-    sharded.hbench("audit s1", 1)
+    assert "is a shard" in sharded.hbench("audit s1", 1)
     assert "--shard 1/3" in sharded.hbench("reproduce s1")
     assert "another shard" in sharded.hbench("run --resume --run-id s1 --shard 2/3", 2)
     assert "no shard" in sharded.hbench("merge all --run-id again", 2)

@@ -67,6 +67,8 @@ def run_problems(directory: Path, shown: str) -> tuple[list[str], Run | None]:
             f"{shown}/{name}: was edited or removed after the run. Restore it, or build again." for name in edited
         ], None
     run = runs.read_run(directory)
+    if run.manifest.parameters.shard:
+        return [f"{shown}: is a shard. Join it with the others first: hbench merge RUN... --run-id ID"], None
     return [f"{shown}/{runs.RESULTS}: {problem}" for problem in _row_problems(run)], run
 
 

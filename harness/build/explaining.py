@@ -82,6 +82,8 @@ def _result(question: Question) -> Result:
     results = results_of(question.run)
     if question.engine not in results:
         raise UsageError(f"In this run: {unknown('engine', question.engine, results)}")
+    if question.engine in question.run.manifest.remotes:
+        raise UsageError(f"{question.engine} is remote, and explain must launch the engine. Read the run's report.")
     own = results[question.engine]
     if not (ids := [each for each in own if f".{each}".endswith(f".{question.task}")]):
         raise UsageError(f"In this run: {unknown('task', question.task, own)}")

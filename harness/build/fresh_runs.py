@@ -49,6 +49,9 @@ def resume_run(
     with holding(directory):
         stopped = runs.read_run(directory)
         parameters = stopped.manifest.parameters
+        for remote in stopped.manifest.remotes.values():
+            again = shlex.join([*remote.command, "--resume", "--run-id", directory.name])
+            raise UsageError(f"{directory.name} is a remote run. To go on with it: {again}")
         if parameters.resource_profile:
             raise UsageError(f"{directory.name} is a resource round, which is measured in one piece. Start a new one.")
         for name, value in given.items():

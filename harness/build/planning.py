@@ -55,9 +55,20 @@ def prepare(workspace: Workspace, parameters: Parameters, *, install: bool = Tru
         engines[BRIDGE] = verified(workspace, engine_set, BRIDGE)
     with contextlib.suppress(UsageError):
         engines[CHROME] = verified(workspace, engine_set, CHROME)  # the control for a lost worker
+    bridge = bridge_absence(engines[CHROME], engines.get(BRIDGE)) if needs_bridge and CHROME in names else None
+    tasks, adapters, not_run = runnable(workspace, tasks, bridge, install=install, build=build)
+    resolved = parameters.model_copy(update={"engines": names, "engine_set": engine_set.name})
+    equipment = Equipment(workspace, engines, adapters, fixture_packages(workspace).modules)
+    return Prepared(Plan(resolved, tasks, equipment), corpus, engine_set, not_run)
+
+
+def runnable(
+    workspace: Workspace, tasks: list[Task], bridge: Absence | None = None, *, install: bool = True, build: bool = True
+) -> tuple[list[Task], dict[str, Adapter], dict[str, Absence]]:
+    """The tasks whose drivers and packages can be had, their adapters, and the subsets that are not run."""
     adapters, absent = _adapters(workspace, {task.driver for task in tasks}, retry=install, build=build)
-    if needs_bridge and CHROME in names and (absence := bridge_absence(engines[CHROME], engines.get(BRIDGE))):
-        absent["selenium"] = absence
+    if bridge:
+        absent["selenium"] = bridge
     not_run = {task.subset: absent[task.driver] for task in tasks if task.driver in absent}
     if build:
         not_run |= _without_packages(workspace, [task for task in tasks if task.subset not in not_run])
@@ -65,15 +76,15 @@ def prepare(workspace: Workspace, parameters: Parameters, *, install: bool = Tru
             notice(f"{subset} is not run: {absence.reason}\nTo fix it: {absence.remedy}")
     if not (tasks := [task for task in tasks if task.subset not in not_run]):
         raise UsageError("None of the selected subsets can run. The lines above say how to fix that.")
-    resolved = parameters.model_copy(update={"engines": names, "engine_set": engine_set.name})
-    equipment = Equipment(workspace, engines, adapters, fixture_packages(workspace).modules)
-    return Prepared(Plan(resolved, tasks, equipment), corpus, engine_set, not_run)
+    return tasks, adapters, not_run
 
 
 def _refuse_bad_engines(workspace: Workspace, parameters: Parameters, engine_set: EngineSet) -> None:
     for name in parameters.engines:
         if name not in engine_names(engine_set):
-            raise UsageError(unknown("engine", name, engine_names(engine_set)))
+            raise UsageError(
+                unknown("engine", name, engine_names(engine_set)) + "\nIf it is hosted: hbench remote run"
+            )
         if is_installed(workspace, engine_set, name) or name not in INSTALLED_AT_SET_UP:
             verified(workspace, engine_set, name)
     _require_baseline(parameters, parameters.engines or [CHROME])

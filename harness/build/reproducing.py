@@ -4,10 +4,14 @@ import shlex
 from collections.abc import Iterator
 
 from harness.engines.catalogue import profile_of, profiles
+from harness.reporting.commands import reproduce_commands
 from harness.store.manifest import EngineRecord, Manifest
 
 
 def commands(manifest: Manifest, run: str) -> Iterator[str]:
+    if manifest.remotes:
+        yield from reproduce_commands(manifest)
+        return
     again, parameters = f"{manifest.run_id}-again", manifest.parameters
     if manifest.round and (baseline := manifest.round.baseline):
         yield from list(commands(baseline, baseline.run_id))[:-1]

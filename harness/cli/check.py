@@ -25,6 +25,8 @@ def check(
     if junit and junit.resolve() == expected.resolve():
         raise UsageError(f"--junit {junit} would overwrite the expectations. Choose another file.")
     measured = read_run(find_run(context.obj, run))
+    if measured.manifest.parameters.shard:
+        raise UsageError(f"The run {run} is a shard. Join it with the others first: hbench merge RUN... --run-id ID")
     results = results_of(measured)
     lacking = any(each.verdict == "incomplete" for own in results.values() for each in own.values())
     incomplete = lacking or not measured.manifest.complete

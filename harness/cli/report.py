@@ -20,12 +20,19 @@ def report(
     Given a local run and remote ones, it has their engines side by side, on the comparable tasks.
     """
     from harness.files import write_atomically
+    from harness.parity.records import find_parity_run
+    from harness.parity.report import render_stored, report_paths
     from harness.reporting.render import REPORT_SUFFIXES, render_report
     from harness.scoring.comparable import mixes_local_and_remote, side_by_side
     from harness.store.runs import find_run, read_run
 
     if output and output.suffix.lower() not in REPORT_SUFFIXES:
         raise UsageError(f"-o {output}: the name must end in .md or .html.")
+    if len(runs) == 1 and (parity := find_parity_run(context.obj, runs[0])):
+        for path in [output] if output else report_paths(context.obj, parity.name):
+            write_atomically(path, render_stored(parity, path.suffix.lower()))
+            print(context.obj.show(path))
+        return
     directories = [find_run(context.obj, run).resolve() for run in runs]
     *earlier, measured = map(read_run, directories)
     # A run's own report stays as `audit` expects it.

@@ -13,12 +13,15 @@ from harness.drivers.link import MAX_MESSAGE_BYTES, OperationError
 
 MAX_KEPT_EVENTS = 10_000
 """For each method and session. Older ones are dropped."""
+MAX_UNASKED_BYTES = 256 * 1024 * 1024
+"""Of events and of answers to no command, on one connection. Each counts as at least 1 KiB, which keeping it costs."""
 
 
 class Connection:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
         self._numbers = itertools.count(1)
+        self._asked: set[int] = set()
         self._results: dict[int, dict[str, Any]] = {}
         self._events: dict[tuple[Any, Any], deque[Any]] = defaultdict(lambda: deque(maxlen=MAX_KEPT_EVENTS))
         self._changed = asyncio.Event()
@@ -39,7 +42,7 @@ class Connection:
             self._reader.cancel()
 
     async def start(self, method: str, params: Any = None, session: str | None = None) -> int:
-        number = next(self._numbers)
+        self._asked.add(number := next(self._numbers))
         message = {"id": number, "method": method, "params": params or {}} | ({"sessionId": session} if session else {})
         try:
             await self._socket.send_str(json.dumps(message, default=str))
@@ -79,13 +82,18 @@ class Connection:
         await self._changed.wait()
 
     async def _read(self) -> None:
-        ended = "the engine closed the connection"
+        ended, unasked = "the engine closed the connection", 0
         try:
             async for frame in self._socket:
                 if frame.type is aiohttp.WSMsgType.ERROR:
                     ended = f"the connection broke: {frame.data}"
                     break
                 message = json.loads(frame.data)
+                if "id" in message and message["id"] in self._asked:
+                    self._asked.remove(message["id"])
+                elif (unasked := unasked + max(len(frame.data), 1024)) > MAX_UNASKED_BYTES:
+                    ended = f"the engine flooded the connection with over {MAX_UNASKED_BYTES >> 20} MiB of events"
+                    break
                 if "id" in message:
                     self._results[message["id"]] = message
                 else:

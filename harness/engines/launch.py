@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import secrets
 import socket
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from harness.processes.evidence import out_of_memory_kills, owns_port
 
 HOST = "127.0.0.1"
 READY_SECONDS = 30
+MAX_DESCRIPTION_BYTES = 1024 * 1024
 _PORTS = range(20_000, 32_000)
 """Below the kernel's ephemeral range, where an outgoing connection could take the port before the engine does."""
 
@@ -80,22 +82,36 @@ async def _launch_once(engine: Engine, nursery: Nursery, http: aiohttp.ClientSes
 
 
 async def _ready(engine: Engine, child: Child, port: int, http: aiohttp.ClientSession) -> dict[str, Any]:
+    # Whatever took the port may never answer, so the engine's exit is awaited as well.
+    asking = asyncio.create_task(_description(port, http))
+    try:
+        await asyncio.wait([asking, child.exited], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        asking.cancel()
+    if child.exited.done():
+        raise _PortLost(f"{engine.name} exited with status {child.exited.result()} on start\n{child.last_output}")
+    return asking.result()
+
+
+async def _description(port: int, http: aiohttp.ClientSession) -> dict[str, Any]:
     # No engine announces readiness in a way that all share, so the port is polled.
     pause = 0.004
     while (description := await get_json(http, f"http://{HOST}:{port}/json/version")) is None:
-        await asyncio.wait([child.exited], timeout=pause)
-        if child.exited.done():
-            raise _PortLost(f"{engine.name} exited with status {child.exited.result()} on start\n{child.last_output}")
+        await asyncio.sleep(pause)
         pause = min(pause * 1.2, 0.05)
     return description
 
 
 async def get_json(http: aiohttp.ClientSession, url: str) -> dict[str, Any] | None:
-    """None if nothing answers, and an empty table for an answer that is not a JSON object."""
+    """None if nothing answers or the answer has no end, and an empty table for an answer that is not a JSON object."""
     try:
         async with http.get(url, allow_redirects=False) as response:
-            with contextlib.suppress(ValueError):
-                if response.ok and isinstance(found := await response.json(content_type=None), dict):
+            body = b""
+            async for chunk in response.content.iter_any():
+                if len(body := body + chunk) > MAX_DESCRIPTION_BYTES:
+                    return None
+            with contextlib.suppress(ValueError, RecursionError):
+                if response.ok and isinstance(found := json.loads(body), dict):
                     return found
             return {}
     except aiohttp.ClientError:

@@ -4,15 +4,15 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from harness.corpus.schema import Definition
-from harness.corpus.task import Source, Task
+from harness.corpus.task import Source
 from harness.drivers.catalogue import RAW_CDP
 from harness.notices import notice
 from harness.remote.seat import RemoteRig, RemoteSeat
 from harness.runner.attempt import Try, try_once
 from harness.runner.confirm import Confirmer
+from harness.runner.measure import Series
 from harness.runner.plan import Attempt
 from harness.runner.schedule import schedule
 from harness.runner.seat import Seat
@@ -124,13 +124,6 @@ class _RemoteConfirmer(Confirmer):
         return Try(tried.outcome, (*tried.doubts, "used_engine"))
 
 
-@dataclass(frozen=True)
-class _Series:
-    task: Task
-    engine: str
-    attempts: list[Attempt]
-
-
 async def measure_remote(
     judge: Judge, attempts: Iterable[Attempt], jobs: int, finished: Callable[[Attempt, Outcome], None]
 ) -> None:
@@ -151,10 +144,10 @@ async def measure_remote(
             faults.clear()
         return outcome
 
-    async def do(series: _Series, seat: Seat, slots: Slots) -> None:
+    async def do(series: Series, seat: Seat, slots: Slots) -> None:
         assert isinstance(seat, RemoteSeat)
         confirmer = _RemoteConfirmer(judge, seat, series.task.source, slots)
         for attempt in series.attempts:
             finished(attempt, await outcome_of(attempt, confirmer))
 
-    await schedule(judge.rig, [_Series(group[0].task, judge.engine, group) for group in groups], jobs, do, RemoteSeat)
+    await schedule(judge.rig, [Series(group[0].task, judge.engine, group) for group in groups], jobs, do, RemoteSeat)

@@ -11,8 +11,8 @@ from typing import Any
 
 from harness.build.adapters import fixture_packages
 from harness.build.describing import describe
-from harness.build.fresh_runs import _exists, _new_directory, _refuse_reserved
-from harness.build.planning import Prepared, _adapters, _without_packages
+from harness.build.fresh_runs import new_run, refuse_taken
+from harness.build.planning import Prepared, runnable
 from harness.build.running import fill_run, holding
 from harness.corpus.load import Corpus, load_corpus
 from harness.engines import sets
@@ -89,14 +89,10 @@ class Remote:
         return asyncio.run(preflight())
 
     def start(self, given: Mapping[str, Any], run_id: str | None, show: Callable[[str, str], None]) -> tuple[Path, Run]:
-        if run_id is not None:
-            _refuse_reserved(plain_name("run id", run_id))
-            if (self.workspace.runs / run_id).exists():
-                raise _exists(run_id)
+        refuse_taken(self.workspace, run_id)
         plan, run = self._prepare(given, show)
-        directory = _new_directory(self.workspace, run_id)
-        run.manifest.run_id = directory.name
-        with holding(directory):
+        with new_run(self.workspace, run_id) as directory:
+            run.manifest.run_id = directory.name
             self._fill(directory, run, plan, {})
         return directory, run
 
@@ -141,13 +137,7 @@ class Remote:
 
     def _equip(self, planned: Outline) -> Prepared:
         workspace, name, identity = self.workspace, self.recipe.engine, self.service.identity or {}
-        adapters, absent = _adapters(workspace, {task.driver for task in planned.tasks}, retry=True, build=True)
-        not_run = {task.subset: absent[task.driver] for task in planned.tasks if task.driver in absent}
-        not_run |= _without_packages(workspace, [task for task in planned.tasks if task.subset not in not_run])
-        for subset, absence in not_run.items():
-            notice(f"{subset} is not run: {absence.reason}\nTo fix it: {absence.remedy}")
-        if not (tasks := [task for task in planned.tasks if task.subset not in not_run]):
-            raise UsageError("None of the selected subsets can run. The lines above say how to fix that.")
+        tasks, adapters, not_run = runnable(workspace, planned.tasks)
         pin = sets.Pin.model_construct(binary="", version=identity.get("product", "unversioned"), sha256="")
         engines: dict[str, Engine] = {name: _HostedEngine(name, pin, workspace, identity)}
         engine_set = sets.load_set(workspace, None)

@@ -69,6 +69,7 @@ async def try_once(
             doubts: dict[Cause, bool] = {
                 "lost_worker": finding.kind == "worker_lost" or hung,
                 "starved_host": deadline.starved,
+                "killed_engine": finding.kind == "crash" and process.child.exited.result() == -signal.SIGKILL,
                 "used_engine": used,
             }
             failure = _failure(finding, walk, lambda text: _portable(text, seat, site, process))
@@ -136,6 +137,8 @@ async def _walk(source: Source, walk: Walk, deadline: Deadline, tap: Tap | None)
         return Finding("fail", "error" if walk.number else "handshake", "no error", str(error))
     except WorkerLost as error:
         return Finding("fail", "worker_lost", "an answer", str(error))
+    except RecursionError:
+        return Finding("fail", "wrong_result", "an answer that can be read", "one that is nested too deeply")
     except TimeoutError:
         if unmet := walk.unmet:
             return Finding("fail", "wrong_result", unmet.expected, unmet.seen)

@@ -47,8 +47,11 @@ class Rig:
 
     async def identify(self, name: str) -> Identity:
         if name not in self.identities:
-            process = await launch(self.equipment.engines[name], self.nursery, self.http)
-            self.identities[name] = await read_identity(process, self.http)
+            for _ in range(2):  # the first process may be killed while it is asked
+                process = await launch(self.equipment.engines[name], self.nursery, self.http)
+                if "user_agent" in (identity := await read_identity(process, self.http)).names:
+                    break
+            self.identities[name] = identity
         return self.identities[name]
 
     async def identify_all(self, names: list[str]) -> None:

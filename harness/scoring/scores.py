@@ -106,7 +106,9 @@ def derive(run: Run, scores: Scores) -> None:
 
 
 def _obstacles(manifest: Manifest, excluded: Mapping[str, int], tasks: int) -> Iterable[str]:
-    if not manifest.complete or excluded["incomplete"]:
+    if shard := manifest.parameters.shard:
+        yield f"it is shard {shard[0]} of {shard[1]}"
+    if not manifest.complete or (excluded["incomplete"] and not shard):
         yield "the run is incomplete"
     if manifest.round:
         yield "it is a resource round"

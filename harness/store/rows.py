@@ -9,7 +9,7 @@ from harness.store.usage import Resources
 
 Status = Literal["pass", "fail", "unsupported", "timeout", "crash", "infra", "chrome_gate_fail"]
 Origin = Literal["engine", "driver", "harness", "host"]
-Cause = Literal["used_engine", "lost_worker", "starved_host", "infra"]
+Cause = Literal["used_engine", "killed_engine", "lost_worker", "starved_host", "infra"]
 
 
 class Failure(Model):
