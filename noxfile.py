@@ -11,6 +11,7 @@ from pathlib import Path
 
 import nox
 
+from harness.agents.lane import Lane
 from harness.build import toolchains
 from harness.build.adapters import AdapterBuild, NpmInstall
 from harness.drivers.catalogue import ADAPTERS, Driver, drivers
@@ -44,13 +45,14 @@ def doctor(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Every test, those on real engines and drivers too."""
-    module(session, "pytest", "--real", *session.posargs)
+    module(session, "pytest", "--real", "--numprocesses", "3", "--dist", "loadfile", *session.posargs)
 
 
 @nox.session
 def types(session: nox.Session) -> None:
-    """mypy, on the harness and on each Python adapter against its own driver."""
+    """mypy, on the harness, and on each Python adapter and the agent lane against its own environment."""
     module(session, "mypy")
+    _lane_types(session)
     for driver in drivers_of("python"):
         python = AdapterBuild(WORKSPACE, driver).obtain(retry=True).command[0]
         cache = Path(".mypy_cache", driver.name)
@@ -61,6 +63,19 @@ def types(session: nox.Session) -> None:
         cache = Path(".mypy_cache", f"parity-{name}")
         checked = environments.SOURCE / sources
         module(session, "mypy", "--python-executable", environment.python, "--cache-dir", cache, checked)
+
+
+@nox.session
+def agents(session: nox.Session) -> None:
+    """Install Harbor and the services' SDKs, and check the agent lane against them."""
+    _lane_types(session)
+    module(session, "pytest", "--real", *sorted(Path("tests").glob("test_agent*.py")), *session.posargs)
+
+
+def _lane_types(session: nox.Session) -> None:
+    python, sources = Lane(WORKSPACE).obtain().python, sorted(Path("harness/agents/runtime").glob("*.py"))
+    options = ["--python-version", "3.12", "--follow-imports", "silent", "--cache-dir", ".mypy_cache/agents"]
+    module(session, "mypy", "--python-executable", python, *options, *sources)
 
 
 @nox.session

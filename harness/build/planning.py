@@ -82,9 +82,7 @@ def runnable(
 def _refuse_bad_engines(workspace: Workspace, parameters: Parameters, engine_set: EngineSet) -> None:
     for name in parameters.engines:
         if name not in engine_names(engine_set):
-            raise UsageError(
-                unknown("engine", name, engine_names(engine_set)) + "\nIf it is hosted: hbench remote run"
-            )
+            raise UsageError(unknown("engine", name, engine_names(engine_set)) + "\nIf it is hosted: hbench remote run")
         if is_installed(workspace, engine_set, name) or name not in INSTALLED_AT_SET_UP:
             verified(workspace, engine_set, name)
     _require_baseline(parameters, parameters.engines or [CHROME])

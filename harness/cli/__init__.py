@@ -35,19 +35,16 @@ from harness.errors import UsageError
 from harness.workspace import Workspace
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for verb in (doctor.doctor, validate.validate, run.run, report.report, teeth.teeth, audit.audit, bundle.bundle):
-    app.command()(verb)
-for reader in (diff.diff, explain.explain, check.check, reproduce.reproduce):
-    app.command()(reader)
 app.command("list")(listing.list_tasks)
+for verb in (
+    *(doctor.doctor, validate.validate, run.run, parity.parity, teeth.teeth),
+    *(report.report, diff.diff, explain.explain, check.check),
+    *(audit.audit, bundle.bundle, merge.merge, reproduce.reproduce),
+):
+    app.command()(verb)
 app.command(context_settings=doit.PASS_THROUGH, add_help_option=False)(doit.doit)
-app.add_typer(engines.app, name="engines")
-app.add_typer(store.app, name="store")
-app.command()(merge.merge)
-app.add_typer(remote.app, name="remote")
-app.add_typer(fixtures.app, name="fixtures")
-app.command()(parity.parity)
-app.add_typer(agents.app, name="agents")
+for group in (engines, store, remote, fixtures, agents):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 
 @app.callback()
