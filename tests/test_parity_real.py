@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from harness.engines.sets import load_set
 from harness.parity import running
 from harness.parity.records import Parameters
 from harness.parity.target import ParityReport
@@ -90,7 +91,9 @@ def test_the_turbo_surf_adapter_answers_as_playwright_does(theirs):
 
 
 def test_faults_and_hangs_are_blamed_on_the_right_side_with_their_line(real):
-    on_lightpanda = "    if 'Lightpanda' in page.evaluate('navigator.userAgent'):\n        "
+    # Told apart with no round trip, which a busy host could stretch past the deadline.
+    oracle = load_set(Workspace(real.root)).engines["chrome"].version
+    on_lightpanda = f"    if page.context.browser.version != {oracle!r}:\n        "
     bodies = {
         "raises": "    x = 1\n    return {'x': x / 0}",
         "spins": "    while True: pass",

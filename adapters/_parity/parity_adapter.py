@@ -17,6 +17,7 @@ _THREAD = ThreadPoolExecutor(1)
 
 class Session:
     driver: Driver
+    page: object
     routine: Routine | None = None
 
     def unload(self) -> None:
@@ -53,9 +54,13 @@ def load(session: Session, path: str, env: dict[str, str]) -> dict[str, Any]:
     return session.routine.load(env)
 
 
+def open_page(session: Session) -> None:
+    session.page = session.driver.new_page()
+
+
 def iterate(session: Session, site: str) -> dict[str, Any]:
     assert session.routine
-    return session.routine.run(session.driver.new_page(), site) | {"alive": session.driver.alive()}
+    return session.routine.run(session.page, site) | {"alive": session.driver.alive()}
 
 
 def close(session: Session) -> None:
@@ -72,4 +77,4 @@ QUESTIONS = {
     "iterate": _aside(iterate),
     "where": lambda session: session.routine and session.routine.current_line(),
 }
-ACTIONS = {"close_page": _aside(lambda session: session.driver.close_page())}
+ACTIONS = {"open_page": _aside(open_page), "close_page": _aside(lambda session: session.driver.close_page())}

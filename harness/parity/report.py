@@ -75,8 +75,7 @@ def _terminal(view: View) -> Iterator[str]:
     for routine in view.routines:
         yield f"\n{printable(routine.name)}, on {printable(routine.record.site)}"
         if fault := routine.fault:
-            blame = "the oracle crashed" if fault.status == "crash" else "the routine's fault: it fails on the oracle"
-            yield from _lines(f"{fault.subject}: {blame}", fault)
+            yield from _lines(f"{fault.subject}: {routine.blame}", fault)
             continue
         yield table([HEADINGS, *([each.engine, each.verdict, *each.cells] for each in routine.results)])
         for name in routine.never_seen:

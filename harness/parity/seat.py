@@ -53,6 +53,7 @@ class Seat:
             if not warm:
                 await self.load(routine)
                 self._loaded = routine
+            await self._ask("open_page", LAUNCH_SECONDS)  # a slow engine must not spend the routine's deadline
             answer = await self._ask("iterate", self._seconds, site=site)
         except Failed as failed:
             await self.stop()

@@ -89,6 +89,16 @@ class RoutineView:
         unstable = [] if self.fault else self._reference.unstable.values()
         self.unstable = [_finding("unstable", each, ("once", "then")) for each in unstable]
 
+    @property
+    def blame(self) -> str:
+        """A failure with no line came before the routine's first."""
+        failure = next((row.failure for row in self._oracle if row.failure), None)
+        if failure and failure.status == "crash":
+            return "the oracle crashed"
+        return (
+            "the oracle gave no page" if failure and not failure.line else "the routine's fault: it fails on the oracle"
+        )
+
     def _fault(self) -> Finding | None:
         for row in self._oracle:
             if row.failure:
