@@ -67,6 +67,8 @@ def run_problems(directory: Path, shown: str) -> tuple[list[str], Run | None]:
             f"{shown}/{name}: was edited or removed after the run. Restore it, or build again." for name in edited
         ], None
     run = runs.read_run(directory)
+    if run.manifest.parameters.shard:
+        return [f"{shown}: is a shard. Join it with the others first: hbench merge RUN... --run-id ID"], None
     return [f"{shown}/{runs.RESULTS}: {problem}" for problem in _row_problems(run)], run
 
 
@@ -108,6 +110,7 @@ def _input_problems(workspace: Workspace, run: Run) -> Iterator[str]:
     yield from corpus.problems
     selected = [task for task in corpus.tasks if manifest.parameters.selection.admits(task)]
     selected = [task for task in selected if task.subset not in manifest.subsets_not_run]
+    selected = [task for task in selected if task.id not in manifest.not_comparable]
     now, then = task_digests(selected), {task.task_id: task.digest for task in run.tasks}
     differing = {task.source.name: task for task in selected if now[task.id] != then.get(task.id)}
     for task in differing.values():
@@ -122,6 +125,8 @@ def _engine_problems(workspace: Workspace, run: Run) -> Iterator[str]:
     follows_active = run.manifest.run_id in REPORTED or own_set not in sets.set_names(workspace)
     engine_set = sets.load_set(workspace, None if follows_active else own_set)
     for name, record in run.manifest.engines.items():
+        if record.remote:
+            continue
         if not is_installed(workspace, engine_set, name):
             yield f"{name}: is not installed in set {engine_set.name}"
         elif (pin := engine_set.engines[name]).sha256 != record.sha256:

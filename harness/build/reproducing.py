@@ -4,10 +4,14 @@ import shlex
 from collections.abc import Iterator
 
 from harness.engines.catalogue import profile_of, profiles
+from harness.reporting.commands import reproduce_commands
 from harness.store.manifest import EngineRecord, Manifest
 
 
 def commands(manifest: Manifest, run: str) -> Iterator[str]:
+    if manifest.remotes:
+        yield from reproduce_commands(manifest)
+        return
     again, parameters = f"{manifest.run_id}-again", manifest.parameters
     if manifest.round and (baseline := manifest.round.baseline):
         yield from list(commands(baseline, baseline.run_id))[:-1]
@@ -15,6 +19,7 @@ def commands(manifest: Manifest, run: str) -> Iterator[str]:
     for name, engine in manifest.engines.items():
         yield shlex.join(["hbench", "engines", "add", name, *_origin(name, engine), "--set", again])
     options = parameters.model_dump(exclude={"selection", "engines", "engine_set"}, exclude_none=True)
+    options |= {"shard": "{}/{}".format(*parameters.shard)} if parameters.shard else {}
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", str(value))]
     engines = ["--set", again, "--engines", ",".join(manifest.engines)]
     yield shlex.join(["hbench", "run", *engines, *parameters.selection.arguments(), *flags, "--run-id", again])

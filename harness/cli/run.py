@@ -36,10 +36,13 @@ def run(
     resource_pages: Annotated[
         int | None, Option(min=0, metavar="N", help="Pages for growth; 0 leaves out all but the tasks. Default: 500.")
     ] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Only part I of N, for hbench merge.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Measure on this Dask cluster.")] = None,
 ) -> None:
     """Measure tasks on engines, always afresh."""
     from harness.build.fresh_runs import resume_run, start_run
     from harness.build.publishing import publish
+    from harness.build.shards import how_to_merge, parse_shard
     from harness.reporting.terminal import non_passes
 
     options = {
@@ -60,11 +63,12 @@ def run(
         "resource_max_observer_effect_pct": resource_max_observer_effect_pct,
         "resource_sample_interval_ms": resource_sample_interval_ms,
         "resource_pages": resource_pages,
+        "shard": None if shard is None else parse_shard(shard),
     }
     given = {name: value for name, value in options.items() if value is not None}
     if resume:
-        directory, measured = resume_run(context.obj, given, run_id)
+        directory, measured = resume_run(context.obj, given, run_id, scheduler)
     else:
-        directory, measured = start_run(context.obj, given, run_id)
+        directory, measured = start_run(context.obj, given, run_id, scheduler)
     summary = publish(context.obj, directory, measured)
-    print(*non_passes(measured, _SHOWN_NON_PASSES), "", summary, sep="\n")
+    print(*non_passes(measured, _SHOWN_NON_PASSES), "", summary, *how_to_merge(measured.manifest), sep="\n")

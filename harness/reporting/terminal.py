@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.reporting import remote
 from harness.reporting.text import clip, printable, share, visible
 from harness.scoring.scores import Scores, score
 from harness.store.rows import Failure, Row
@@ -45,7 +46,7 @@ def score_table(run: Run, scores: Scores) -> str:
     notes += [f"{len(scores.excluded):,} tasks are left out of every denominator."] * bool(scores.excluded)
     if run.manifest.telemetry and (disturbances := run.manifest.telemetry.disturbances):
         notes.append(f"The host was disturbed: {'; '.join(disturbances)}.")
-    return "\n".join([table(rows), *notes])
+    return "\n".join([table(rows), *notes, *map(printable, remote.notes(run.manifest))])
 
 
 def cost_table(run: Run) -> str:

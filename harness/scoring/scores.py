@@ -106,11 +106,15 @@ def derive(run: Run, scores: Scores) -> None:
 
 
 def _obstacles(manifest: Manifest, excluded: Mapping[str, int], tasks: int) -> Iterable[str]:
-    if not manifest.complete or excluded["incomplete"]:
+    if shard := manifest.parameters.shard:
+        yield f"it is shard {shard[0]} of {shard[1]}"
+    if not manifest.complete or (excluded["incomplete"] and not shard):
         yield "the run is incomplete"
     if manifest.round:
         yield "it is a resource round"
-    if absent := [name for name in ROSTER if name not in manifest.engines]:
+    if manifest.remotes:
+        yield f"a remote engine has no pin ({', '.join(manifest.remotes)})"
+    elif absent := [name for name in ROSTER if name not in manifest.engines]:
         yield f"the roster lacks {', '.join(absent)}"
     if manifest.subsets_not_run:
         yield f"not run: {', '.join(manifest.subsets_not_run)}"

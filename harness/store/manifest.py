@@ -34,6 +34,29 @@ class Parameters(Model):
     resource_sample_interval_ms: int | None = None
     resource_pages: int | None = None
     isolation: Isolation = "origin"
+    shard: tuple[int, int] | None = None
+    """Which part of how many, counted from 1."""
+
+
+class IdentityChange(Model):
+    at: str
+    identity: dict[str, str]
+
+
+class RemoteRecord(Model):
+    """What stands in for a pin, where a service hosts the engine. It holds no credential."""
+
+    endpoint: str
+    fixtures_url: str
+    command: list[str]
+    """Measures the engine again, given a selection."""
+    shared_browser: bool
+    round_trip_ms: float
+    preflight: dict[str, str]
+    identity_changes: list[IdentityChange] = Field(default_factory=list)
+    """Each further identity that the engine gave during the run."""
+    faults: dict[str, int] = Field(default_factory=dict)
+    """Refused and dropped connections by class, those that a retry made up for included."""
 
 
 class EngineRecord(Model):
@@ -42,6 +65,7 @@ class EngineRecord(Model):
     arguments: list[str]
     digest: str
     identity: dict[str, str] = Field(default_factory=dict)
+    remote: RemoteRecord | None = None
 
 
 class DriverRecord(Model):
@@ -102,6 +126,8 @@ class Manifest(Stored):
     subsets_not_run: dict[str, Absence]
     inexpressible: dict[str, str]
     """Selected scenarios that are no task for a driver, each with the reason."""
+    not_comparable: dict[str, str] = Field(default_factory=dict)
+    """Selected tasks that are removed for every engine because one is remote, each with the reason."""
     capabilities: dict[str, int]
     """How many probes each capability has in the whole corpus."""
     digests: dict[str, str]
@@ -111,3 +137,7 @@ class Manifest(Stored):
     round: Round | None = None
     files: dict[str, str] = Field(default_factory=dict)
     """The sha256 of each measured file in the run directory. The manifest's own covers its other fields."""
+
+    @property
+    def remotes(self) -> dict[str, RemoteRecord]:
+        return {name: engine.remote for name, engine in self.engines.items() if engine.remote}
