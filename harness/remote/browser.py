@@ -207,6 +207,7 @@ async def _open_once(service: Service, origins: list[str]) -> RemoteBrowser:
 
     # An interrupt lets the handshake finish: the service may have started the browser already.
     service.connecting.add(connecting := asyncio.create_task(connect()))
+    connecting.add_done_callback(service.connecting.discard)
     browser = await asyncio.shield(connecting)
     try:
         await browser.greet()

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal
-from weakref import WeakSet
 
 import aiohttp
 from yarl import URL
@@ -61,7 +60,7 @@ class Service:
         self.untidy = False
         """Whether a shared browser may still hold an attempt's pages."""
         self.browsers: set[Child] = set()
-        self.connecting: WeakSet[asyncio.Task[Any]] = WeakSet()
+        self.connecting: set[asyncio.Task[Any]] = set()
         self._http: aiohttp.ClientSession
         self._not_before = 0.0
 
