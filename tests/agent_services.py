@@ -48,7 +48,7 @@ class Services:
                 web.route("*", "/braintrust/{call:.+}", self._braintrust),
             ]
         )
-        self._loop, self._runner = asyncio.new_event_loop(), web.AppRunner(app, shutdown_timeout=0.1)
+        self._loop, self._runner = asyncio.new_event_loop(), web.AppRunner(app, handler_cancellation=True)
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0).start())
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"

@@ -180,4 +180,5 @@ def test_a_run_that_is_cut_off_leaves_no_browser_and_gets_a_report(real, service
 
 
 def janitors(place):
-    return [each for each in psutil.process_iter(["cmdline"]) if str(place.root / "runs/r") in each.info["cmdline"]]
+    commands = [each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"])]
+    return [command for command in commands if str(place.root / "runs/r") in command]
