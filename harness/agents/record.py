@@ -10,7 +10,7 @@ from harness.agents.declarations import KERNEL, PROVIDER_KEYS, Arm, Configurator
 from harness.documents import Model, Stored, read_json, write_json
 from harness.errors import UsageError, unknown
 from harness.store.manifest import EngineRecord
-from harness.store.runs import RESULTS, _read_lines
+from harness.store.runs import RESULTS, read_lines
 from harness.workspace import Workspace
 
 RECORD = "agent_run.json"
@@ -131,5 +131,5 @@ def read_record(directory: Path) -> Record:
 
 def read_run(directory: Path) -> AgentRun:
     record = read_record(directory)
-    rows = _read_lines(TrialRow, directory / RESULTS, whole=record.complete)
+    rows = read_lines(TrialRow, directory / RESULTS, whole=record.complete)
     return AgentRun(record, sorted(rows, key=lambda row: (row.task_id, row.arm)))

@@ -7,12 +7,12 @@ from jinja2 import ChoiceLoader, FileSystemLoader
 from harness.agents import summary
 from harness.agents.record import AgentRun
 from harness.files import write_atomically
-from harness.reporting.render import REPORT_SUFFIXES, _templates
+from harness.reporting.render import REPORT_SUFFIXES, templates
 from harness.workspace import Workspace
 
 
 def render(run: AgentRun, suffix: str) -> str:
-    shared = _templates(suffix)
+    shared = templates(suffix)
     assert shared.loader
     loader = ChoiceLoader([FileSystemLoader(Path(__file__).with_name("templates")), shared.loader])
     sections = [

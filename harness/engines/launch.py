@@ -85,7 +85,8 @@ async def _ready(engine: Engine, child: Child, port: int, http: aiohttp.ClientSe
     # Whatever took the port may never answer, so the engine's exit is awaited as well.
     asking = asyncio.create_task(_description(port, http))
     try:
-        await asyncio.wait([asking, child.exited], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [asking, child.exited]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     finally:
         asking.cancel()
     if child.exited.done():

@@ -107,4 +107,4 @@ def write_run(directory: Path, run: ParityRun) -> None:
 
 def read_run(directory: Path) -> ParityRun:
     manifest = read_json(Manifest, directory / MANIFEST, f"{directory.name}/{MANIFEST}")
-    return ParityRun(manifest, list(runs._read_lines(Row, directory / runs.RESULTS, whole=True)))
+    return ParityRun(manifest, list(runs.read_lines(Row, directory / runs.RESULTS, whole=True)))

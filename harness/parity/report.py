@@ -38,7 +38,7 @@ def render_stored(directory: Path, suffix: str) -> str:
 
 
 def render_report(view: View, suffix: str) -> str:
-    shared = render._templates(suffix)
+    shared = render.templates(suffix)
     assert shared.loader
     templates = shared.overlay(loader=ChoiceLoader([FileSystemLoader(TEMPLATES), shared.loader]))
     helpers = {"headings": HEADINGS, "milliseconds": milliseconds, "chart": _chart if suffix == ".html" else _bars}

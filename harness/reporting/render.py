@@ -29,7 +29,7 @@ def _for_html(value: object) -> str:
 
 
 @functools.cache
-def _templates(suffix: str) -> Environment:
+def templates(suffix: str) -> Environment:
     """Every value is escaped for its format."""
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
@@ -73,7 +73,7 @@ def _view(run: Run, earlier: Sequence[Run] = ()) -> View:
 
 
 def _render(template: str, view: View) -> str:
-    page = _templates(Path(template).suffix).get_template(view.templates + template)
+    page = templates(Path(template).suffix).get_template(view.templates + template)
     return page.render(view=view, manifest=view.manifest, scores=view.scores)
 
 

@@ -52,7 +52,7 @@ def read_run(directory: Path) -> Run:
 
 
 def read_rows(directory: Path, *, whole: bool = True) -> Iterator[Row]:
-    return map(compact, _read_lines(Row, directory / RESULTS, whole=whole))
+    return map(compact, read_lines(Row, directory / RESULTS, whole=whole))
 
 
 def compact(row: Row) -> Row:
@@ -62,10 +62,10 @@ def compact(row: Row) -> Row:
 
 
 def read_tasks(directory: Path) -> list[TaskRecord]:
-    return list(_read_lines(TaskRecord, directory / TASKS, whole=True))
+    return list(read_lines(TaskRecord, directory / TASKS, whole=True))
 
 
-def _read_lines(model: type[M], path: Path, *, whole: bool) -> Iterator[M]:
+def read_lines(model: type[M], path: Path, *, whole: bool) -> Iterator[M]:
     shown = f"{path.parent.name}/{path.name}"
     if not path.is_file():
         raise UsageError(f"{shown}: no such file. Restore it, or make the run again.")
