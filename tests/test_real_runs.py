@@ -120,7 +120,7 @@ def test_a_missing_toolchain_costs_only_its_own_subsets(place, checkout, monkeyp
         )
     )
     monkeypatch.setenv("PATH", str(place.root / "nothing"))
-    monkeypatch.setattr(toolchains, "_install", unreachable)
+    monkeypatch.setattr(toolchains, "install_packages", unreachable)
     place.hbench("run --tag purpose.smoke --subset l1.raw_cdp --subset l1.rod --engines lightpanda --run-id r")
     assert {row["subset_id"] for row in place.rows("r")} == {"l1.raw_cdp"}
     assert place.json("runs/r/run_manifest.json")["subsets_not_run"]["l1.rod"]["remedy"] == "hbench doit adapters:rod"

@@ -50,8 +50,8 @@ var operations = map[string]operation{
 		wait()
 	}),
 	"reload":      act(func(s *session, _ args) { s.page.MustReload().MustWaitLoad() }),
-	"back":        act(func(s *session, _ args) { navigate(s.page, func() { s.page.MustNavigateBack() }) }),
-	"forward":     act(func(s *session, _ args) { navigate(s.page, func() { s.page.MustNavigateForward() }) }),
+	"back":        act(func(s *session, _ args) { traverse(s.page, s.page.NavigateBack) }),
+	"forward":     act(func(s *session, _ args) { traverse(s.page, s.page.NavigateForward) }),
 	"set_content": act(func(s *session, a args) { s.page.MustSetDocumentContent(a.HTML).MustWaitLoad() }),
 
 	// Page.Info has both, but from the browser process, which hears of a change some time after the page makes it.

@@ -95,6 +95,15 @@ func navigate(frame *rod.Page, action func()) {
 	frame.MustWaitLoad()
 }
 
+// traverse steps through history. Rod does that by script, whose answer the very navigation can cut off.
+func traverse(page *rod.Page, step func() error) {
+	navigate(page, func() {
+		if err := step(); err != nil && !strings.Contains(err.Error(), "target navigated or closed") {
+			worker.Check(err)
+		}
+	})
+}
+
 func (s *session) until(condition func() (bool, error)) {
 	worker.Check(worker.Until(s.page.GetContext(), condition))
 }

@@ -83,7 +83,7 @@ class Lane:
         prefix = toolchains.prefix_of(self.workspace, f"python-{PYTHON}")
         if not (prefix / "complete").exists():
             notice(f"PATH has no Python {PYTHON}. Installing it from conda-forge, into {self.workspace.show(prefix)}/")
-            toolchains._install(prefix, (f"python {PYTHON}.*",), f"Python {PYTHON}")
+            toolchains.install_packages(prefix, (f"python {PYTHON}.*",), f"Python {PYTHON}")
         return str(prefix / "bin/python")
 
     def command(self, *arguments: object) -> list[str]:

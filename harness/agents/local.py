@@ -8,7 +8,7 @@ from harness.agents.apps.tasks import instantiate, task_ids
 from harness.agents.layout import IMAGE, RELAY_SOCKET
 from harness.agents.record import ArmRecord, Record
 from harness.agents.task_files import append, configuration
-from harness.engines.launch import _free_port
+from harness.engines.launch import free_port
 
 _TEST = """#!/bin/sh
 echo "This task is graded from its app's state, which only hbench agents run holds." >&2
@@ -33,7 +33,7 @@ class LocalSuite:
 
     def prepare(self, task: Path, own: ArmRecord) -> None:
         # An address of its own keeps each trial's app apart from the others.
-        site = f"http://127.{'.'.join(str(1 + secrets.randbelow(250)) for _ in range(3))}:{_free_port()}"
+        site = f"http://127.{'.'.join(str(1 + secrets.randbelow(250)) for _ in range(3))}:{free_port()}"
         append(task / "instruction.md", f"\nDo this in the browser, at {site}/ and change nothing else there.\n")
         with configuration(task) as document:
             document["metadata"] = {"site": site}

@@ -17,7 +17,7 @@ from harness.agents.lane import PINS
 from harness.agents.record import ArmRecord, Record, arm_folder
 from harness.build.describing import now
 from harness.build.ecosystems import Node, Python
-from harness.build.fresh_runs import _refuse_reserved
+from harness.build.fresh_runs import refuse_reserved
 from harness.engines import sets
 from harness.engines.pins import engine_names
 from harness.errors import UsageError, unknown
@@ -47,7 +47,7 @@ def plan(workspace: Workspace, request: Request) -> Record:
     benchmark = pick("benchmark", request.benchmark, catalogue.benchmark)
     suite = catalogue.suite[benchmark.suite]
     if request.run_id is not None:
-        _refuse_reserved(plain_name("run id", request.run_id))
+        refuse_reserved(plain_name("run id", request.run_id))
         if (workspace.runs / request.run_id).exists():
             raise UsageError(f"The run {request.run_id} exists. Choose another --run-id.")
     arms = {name: _arm(workspace, catalogue, name) for name in request.arms or benchmark.arms}

@@ -15,8 +15,8 @@ from harness.agents.local import LocalSuite
 from harness.agents.planning import Request, choose_tasks, plan
 from harness.agents.record import Record, arm_folder, read_record
 from harness.build import toolchains
-from harness.build.describing import _engine_record
-from harness.build.fresh_runs import _new_directory
+from harness.build.describing import engine_record
+from harness.build.fresh_runs import new_directory
 from harness.build.toolchains import BuildError
 from harness.documents import write_json
 from harness.engines.install import set_up
@@ -39,11 +39,11 @@ def prepare(workspace: Workspace, request: Request, agree: Callable[[Record], No
     except BuildError as error:
         raise UsageError(workspace.without_paths(str(error))) from None
     for own in record.arms.values():
-        own.engine = None if own.remote else _engine_record(engines[own.arm.browser])
+        own.engine = None if own.remote else engine_record(engines[own.arm.browser])
         if own.remote:
             default = {"stealth": True} | own.arm.browser_settings
             own.settings = {task: TaskSettings(browser_create_overrides=default) for task in record.tasks}
-    directory = _new_directory(workspace, request.run_id)
+    directory = new_directory(workspace, request.run_id)
     try:
         record.run_id = directory.name
         (directory / RESULTS).touch()

@@ -37,7 +37,7 @@ def describe(prepared: Prepared, run_id: str) -> Run:
         parameters=plan.parameters,
         harness_version=version("headless-bench"),
         corpus_version=corpus_manifest().version,
-        engines={name: _engine_record(plan.equipment.engines[name]) for name in plan.parameters.engines},
+        engines={name: engine_record(plan.equipment.engines[name]) for name in plan.parameters.engines},
         engines_not_installed={
             name: install_command(workspace, engine_set, name)
             for name in engine_names(engine_set)
@@ -102,7 +102,7 @@ def command_line(workspace: Workspace) -> list[str]:
     return [Path(sys.argv[0]).name, *map(workspace.portable, sys.argv[1:])]
 
 
-def _engine_record(engine: Engine) -> EngineRecord:
+def engine_record(engine: Engine) -> EngineRecord:
     arguments = list(map(engine.workspace.portable, engine.arguments))
     return EngineRecord(version=engine.pin.version, sha256=engine.pin.sha256, arguments=arguments, digest=engine.digest)
 

@@ -45,7 +45,7 @@ def resume_run(
     """`given` holds the parameters that the command names. The others are the run's own."""
     refuse_unusable(scheduler, given)
     directory = runs.find_run(workspace, plain_name("run id", run_id)) if run_id else _last_stopped(workspace)
-    _refuse_reserved(directory.name)
+    refuse_reserved(directory.name)
     with holding(directory):
         stopped = runs.read_run(directory)
         parameters = stopped.manifest.parameters
@@ -85,7 +85,7 @@ def resume_run(
 
 def refuse_taken(workspace: Workspace, run_id: str | None) -> None:
     if run_id is not None:
-        _refuse_reserved(plain_name("run id", run_id))
+        refuse_reserved(plain_name("run id", run_id))
         if _is_taken(workspace.runs / run_id):
             raise _exists(run_id)
 
@@ -93,7 +93,7 @@ def refuse_taken(workspace: Workspace, run_id: str | None) -> None:
 @contextlib.contextmanager
 def new_run(workspace: Workspace, run_id: str | None) -> Iterator[Path]:
     """Yields a run directory that only this process writes."""
-    directory = _new_directory(workspace, run_id)
+    directory = new_directory(workspace, run_id)
     with holding(directory):
         if _is_taken(directory):
             raise _exists(directory.name)
@@ -131,7 +131,7 @@ def _is_taken(directory: Path) -> bool:
     return bool(names - {runs.TASKS, runs.RESULTS}) or _has_rows(directory)
 
 
-def _refuse_reserved(run_id: str) -> None:
+def refuse_reserved(run_id: str) -> None:
     if is_reserved(run_id):
         raise UsageError(f"The run id {run_id} is reserved for `doit report:…`. Choose another --run-id.")
 
@@ -140,7 +140,7 @@ def _exists(run_id: str) -> UsageError:
     return UsageError(f"The run {run_id} exists. Choose another --run-id, or add --resume if it was stopped.")
 
 
-def _new_directory(workspace: Workspace, run_id: str | None) -> Path:
+def new_directory(workspace: Workspace, run_id: str | None) -> Path:
     workspace.runs.mkdir(parents=True, exist_ok=True)
     stem = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
     for name in [run_id] if run_id else itertools.chain([stem], (f"{stem}.{number}" for number in itertools.count(2))):

@@ -90,13 +90,13 @@ def obtain(workspace: Workspace, name: str) -> Toolchain:
     with FileLock(prefix.with_suffix(".lock")):
         if not find(workspace, name):
             notice(f"PATH has no {wanted}. Installing it from conda-forge, into {workspace.show(prefix)}/")
-            _install(prefix, NEEDS[name].conda, wanted)
+            install_packages(prefix, NEEDS[name].conda, wanted)
     if found := find(workspace, name):
         return found
     raise BuildError(f"conda-forge's {name} does not run here. Put {wanted} on PATH.")
 
 
-def _install(prefix: Path, specs: tuple[str, ...], wanted: str) -> None:
+def install_packages(prefix: Path, specs: tuple[str, ...], wanted: str) -> None:
     shutil.rmtree(prefix, ignore_errors=True)
     # In a process of its own, since rattler's threads can abort an interpreter that is exiting.
     command = [sys.executable, "-I", str(Path(__file__).with_name("conda.py")), str(prefix), *specs]

@@ -53,7 +53,7 @@ class _PortLost(LaunchError):
 
 
 async def _launch_once(engine: Engine, nursery: Nursery, http: aiohttp.ClientSession) -> EngineProcess:
-    port, directory = _free_port(), nursery.new_directory()
+    port, directory = free_port(), nursery.new_directory()
     arguments = [
         word.replace("{host}", HOST).replace("{port}", str(port)).replace("{profile}", str(directory / "profile"))
         for word in engine.arguments
@@ -119,7 +119,7 @@ async def get_json(http: aiohttp.ClientSession, url: str) -> dict[str, Any] | No
         return None
 
 
-def _free_port() -> int:
+def free_port() -> int:
     while True:
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind((HOST, port := secrets.choice(_PORTS)))
