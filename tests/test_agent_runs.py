@@ -160,7 +160,7 @@ def test_an_agent_in_a_container_gets_the_guarded_tools_through_a_socket(real, c
 def test_the_workflow_passes_actionlint(checkout: Workspace):
     prefix = toolchains.prefix_of(checkout, "actionlint")
     if not (prefix / "complete").exists():
-        toolchains._install(prefix, ("actionlint", "shellcheck"), "actionlint")
+        toolchains.install_packages(prefix, ("actionlint", "shellcheck"), "actionlint")
     scripts = sorted(ROOT.glob("harness/agents/image/trial/*.sh"))
     workflow = ROOT / ".github/workflows/kernel-mcp-clawbench.yml"
     shellcheck = prefix / "bin/shellcheck"
