@@ -16,7 +16,9 @@ steps = [{ op = "goto", url = "{site}/" }, { op = "title", equals = "{word1}" }]
 """
 
 
-def test_the_wheel_works_in_an_empty_directory(place, checkout, tmp_path):
+def test_the_wheel_works_in_an_empty_directory(place, checkout, tmp_path, monkeypatch):
+    monkeypatch.delenv("HBENCH_CHROME", raising=False)
+
     def run(*command):
         done = subprocess.run(command, cwd=place.root, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr

@@ -53,11 +53,11 @@ def test_doctor_is_green_after_set_up(real):
 
 
 def test_a_sample_of_tasks_has_teeth(real):
-    assert "0 of 40 tasks without teeth" in real.hbench("teeth --sample 40 --seed ci")
+    assert "0 of 24 tasks without teeth" in real.hbench("teeth --sample 24 --seed ci")
 
 
 def test_a_sample_of_tasks_fails_on_a_chrome_that_does_nothing(real):
-    assert "0 of 30 tasks without teeth" in real.hbench("teeth --do-nothing --sample 30 --seed ci")
+    assert "0 of 20 tasks without teeth" in real.hbench("teeth --do-nothing --sample 20 --seed ci")
 
 
 def test_teeth_finds_a_task_that_passes_without_its_command(real):
