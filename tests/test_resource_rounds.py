@@ -184,7 +184,8 @@ def test_doit_builds_a_real_pair_as_one_unit(place, checkout, monkeypatch):
         "lightpanda": "lightpanda/zig-out/bin/lightpanda",
     }.items():
         place.hbench(shlex.join(["engines", "add", name, "--binary", str((checkout.artifacts / binary).resolve())]))
-    task = 'name = "own"\nabout = "A title."\ncovers = ["Page.navigate"]\npage = "<title>{word1}</title>"\nscript = "return document.title"'
+    task = 'name = "own"\nabout = "A title."\ncovers = ["Page.navigate"]\n'
+    task += 'page = "<title>{word1}</title>"\nscript = "return document.title"'
     place.write("tasks/own.toml", f'kind = "raw_cdp"\n[[task]]\n{task}\nequals = "{{word1}}"')
     monkeypatch.setitem(presets.RESOURCE_ROUND, "selection", {"tasks": ["own.own"]})
     monkeypatch.setitem(resource_rounds._PROFILER_DEFAULTS, "resource_pages", 4)
