@@ -157,13 +157,15 @@ def test_an_agent_in_a_container_gets_the_guarded_tools_through_a_socket(real, c
     assert "browser_click" in offered and "browser_run_code_unsafe" not in offered
 
 
-def test_the_workflow_passes_actionlint(checkout: Workspace):
+def test_the_workflows_pass_actionlint(checkout: Workspace, tmp_path):
     prefix = toolchains.prefix_of(checkout, "actionlint")
     if not (prefix / "complete").exists():
         toolchains.install_packages(prefix, ("actionlint", "shellcheck"), "actionlint")
     scripts = sorted(ROOT.glob("harness/agents/image/trial/*.sh"))
-    workflow = ROOT / ".github/workflows/kernel-mcp-clawbench.yml"
+    documented = (ROOT / "docs/gating-an-engine.md").read_text().partition("```yaml\n")[2].partition("```")[0]
+    workflows = [ROOT / ".github/workflows/kernel-mcp-clawbench.yml", tmp_path / "gate.yml"]
+    workflows[1].write_text(documented)
     shellcheck = prefix / "bin/shellcheck"
-    for command in ([prefix / "bin/actionlint", "-shellcheck", shellcheck, workflow], [shellcheck, *scripts]):
+    for command in ([prefix / "bin/actionlint", "-shellcheck", shellcheck, *workflows], [shellcheck, *scripts]):
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
