@@ -66,3 +66,11 @@ def test_a_run_from_a_newer_release_is_refused_by_name(measured):
     tamper(measured.root / "runs/r/run_manifest.json", b'"format_version": 1', b'"format_version": 9')
     for verb in ("report", "audit", "bundle"):
         assert "run_manifest.json: has format version 9" in measured.hbench(f"{verb} r", 2)
+
+
+@pytest.mark.parametrize(
+    ("record", "remedy"), [("parity_manifest.json", "hbench report r"), ("agent_run.json", "hbench agents report r")]
+)
+def test_a_run_of_another_lane_is_called_what_it_is(place, record, remedy):
+    place.write(f"runs/r/{record}", "{}")
+    assert remedy in place.hbench("audit r", 2)

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from harness.engines.catalogue import ROSTER
+from tests.support import until
 
 PROGRAM = b"#!/bin/sh\necho 7.7.7\n"
 SHA256 = hashlib.sha256(PROGRAM).hexdigest()
@@ -122,3 +123,13 @@ def test_an_unknown_engine_needs_only_its_launch_arguments(place):
     assert "{port}" in place.hbench(f"engines add new --binary '{binary}' --launch serve", 2)
     place.stand_in("new")
     assert "answers as StandIn/1.0" in place.hbench("doctor --engines new")
+
+
+def test_a_kill_while_a_binary_is_asked_its_version_leaves_nothing(place):
+    binary = place.write("slow", f"#!/bin/sh\ntouch '{place.root}/asked'\nexec sleep 60\n")
+    binary.chmod(0o755)
+    with place.spawn("harness", "engines", "add", "lightpanda", "--binary", str(binary)) as adding:
+        until((place.root / "asked").exists)
+        adding.kill()
+    until(lambda: not place.leftovers(), 15)
+    assert not (place.root / "build_artifacts/sets").exists()

@@ -10,10 +10,9 @@ from harness.agents.declarations import KERNEL, PROVIDER_KEYS, Arm, Configurator
 from harness.documents import Model, Stored, read_json, write_json
 from harness.errors import UsageError, unknown
 from harness.store.manifest import EngineRecord
-from harness.store.runs import RESULTS, read_lines
+from harness.store.runs import AGENT_RECORD, RESULTS, read_lines
 from harness.workspace import Workspace
 
-RECORD = "agent_run.json"
 Status = Literal["pass", "fail", "timeout", "crash", "infra", "judge_error"]
 UNGRADED: tuple[Status, ...] = ("infra", "judge_error")
 """Nothing is known of the agent from these, so they are in no pass rate."""
@@ -105,7 +104,7 @@ class Record(Stored):
         return any(own.keys for own in self.arms.values())
 
     def save(self, directory: Path) -> None:
-        write_json(directory / RECORD, self)
+        write_json(directory / AGENT_RECORD, self)
 
 
 @dataclass(frozen=True)
@@ -120,13 +119,13 @@ def arm_folder(directory: Path, arm: str) -> Path:
 
 def find_run(workspace: Workspace, run: str) -> Path:
     for directory in (workspace.runs / run, Path(run)):
-        if (directory / RECORD).is_file():
+        if (directory / AGENT_RECORD).is_file():
             return directory.resolve()
-    raise UsageError(unknown("agent run", run, (path.parent.name for path in workspace.runs.glob(f"*/{RECORD}"))))
+    raise UsageError(unknown("agent run", run, (path.parent.name for path in workspace.runs.glob(f"*/{AGENT_RECORD}"))))
 
 
 def read_record(directory: Path) -> Record:
-    return read_json(Record, directory / RECORD, f"{directory.name}/{RECORD}")
+    return read_json(Record, directory / AGENT_RECORD, f"{directory.name}/{AGENT_RECORD}")
 
 
 def read_run(directory: Path) -> AgentRun:

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,8 @@ from harness.engines.catalogue import BRIDGE, profile_of, profiles, roster_order
 from harness.engines.sets import EngineSet, Pin, active_name, conventional_path
 from harness.errors import UsageError, unknown
 from harness.files import digest_of, large_file_digest
+from harness.processes.children import Nursery
+from harness.processes.reaper import MARK
 from harness.processes.sealing import sealed_environment
 from harness.workspace import Workspace
 
@@ -56,8 +57,9 @@ def binary_digest(workspace: Workspace, path: Path) -> str:
 
 def ask(name: str, binary: Path, arguments: list[str]) -> str:
     """What the binary prints for `--version` or the like; empty if it does not take the question."""
-    with tempfile.TemporaryDirectory(prefix="hbench-") as home:
-        environment = sealed_environment(Path(home)) | profile_of(name).env
+    with Nursery() as nursery:
+        home = nursery.directory
+        environment = sealed_environment(home) | profile_of(name).env | {MARK: f"{home}/"}
         try:
             answer = subprocess.run(
                 [binary, *arguments], env=environment, cwd=home, input=b"", capture_output=True, timeout=20

@@ -12,7 +12,6 @@ from harness.store.manifest import Absence
 from harness.workspace import Workspace
 
 ORACLE = "chromium"
-MANIFEST = "parity_manifest.json"
 WARM_UP = 0
 
 FailureStatus = Literal["fail", "unsupported", "timeout", "crash"]
@@ -97,14 +96,16 @@ class ParityRun:
 
 def find_parity_run(workspace: Workspace, run: str) -> Path | None:
     """`run` is a run id or a run directory."""
-    return next((each.resolve() for each in (workspace.runs / run, Path(run)) if (each / MANIFEST).is_file()), None)
+    return next(
+        (each.resolve() for each in (workspace.runs / run, Path(run)) if (each / runs.PARITY_MANIFEST).is_file()), None
+    )
 
 
 def write_run(directory: Path, run: ParityRun) -> None:
     runs.write_lines(directory / runs.RESULTS, run.rows)
-    write_json(directory / MANIFEST, run.manifest)
+    write_json(directory / runs.PARITY_MANIFEST, run.manifest)
 
 
 def read_run(directory: Path) -> ParityRun:
-    manifest = read_json(Manifest, directory / MANIFEST, f"{directory.name}/{MANIFEST}")
+    manifest = read_json(Manifest, directory / runs.PARITY_MANIFEST, f"{directory.name}/{runs.PARITY_MANIFEST}")
     return ParityRun(manifest, list(runs.read_lines(Row, directory / runs.RESULTS, whole=True)))

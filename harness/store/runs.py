@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,12 @@ RESULTS = "results.jsonl"
 TASKS = "tasks.jsonl"
 SCORES = "scores.json"
 SCORECARD = "scorecard.md"
+PARITY_MANIFEST = "parity_manifest.json"
+AGENT_RECORD = "agent_run.json"
+_OTHER_LANES = {
+    PARITY_MANIFEST: "a parity run. For its report: hbench report",
+    AGENT_RECORD: "an agent run. For its report: hbench agents report",
+}
 
 M = TypeVar("M", bound=BaseModel)
 _ROW_FIELDS = set(Row.model_fields)
@@ -39,6 +46,9 @@ def find_run(workspace: Workspace, run: str) -> Path:
     for directory in (workspace.runs / run, Path(run)):
         if (directory / MANIFEST).is_file():
             return directory
+    for name, remedy in _OTHER_LANES.items():
+        if any((directory / name).is_file() for directory in (workspace.runs / run, Path(run))):
+            raise UsageError(f"{run}: this command takes a run of tasks, and this is {remedy} {shlex.quote(run)}")
     raise UsageError(unknown("run", run, (path.parent.name for path in workspace.runs.glob(f"*/{MANIFEST}"))))
 
 
