@@ -33,7 +33,9 @@ class _Client:
 
 
 class RawLink:
-    def __init__(self, http: aiohttp.ClientSession, query: Callable[[str, Any], Any]) -> None:
+    def __init__(self, http: aiohttp.ClientSession, query: Callable[[str, Any], Any], *, alone: bool = True) -> None:
+        """A link that is alone on its engine closes every page at the end, pop-ups too. Any other closes its own."""
+        self._alone = alone
         self._http = http
         self._query = query
         self._clients: dict[str, _Client] = {}
@@ -50,7 +52,7 @@ class RawLink:
         new_process, self._ws = endpoint.ws != self._ws, endpoint.ws
         client = self._clients[_FIRST] = _Client(await Connection.open(self._http, endpoint.ws))
         version = await client.connection.send("Browser.getVersion")
-        if new_process:
+        if new_process and self._alone:
             self._home_tab = next(iter(await self._pages(client.connection)), None)
         await client.open_page()
         return {"product": _field(version, "product", "Browser.getVersion")}
@@ -59,7 +61,7 @@ class RawLink:
         clients, self._clients, self._started = self._clients, {}, {}
         try:
             if first := clients.get(_FIRST):
-                for target in await self._pages(first.connection):
+                for target in await self._pages(first.connection) if self._alone else [first.target]:
                     if target != self._home_tab:
                         await first.connection.send("Target.closeTarget", {"targetId": target})
         finally:

@@ -35,7 +35,7 @@ class Visitor:
         self._rig = rig
         self._identity = rig.identities[engine]
         self._process = process
-        self._link = RawLink(rig.http, query)
+        self._link = RawLink(rig.http, query, alone=False)
 
     def _deadline(self) -> Deadline:
         return Deadline(_page().definition.deadline_ms / 1000, self._process.child, None)
