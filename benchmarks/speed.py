@@ -26,8 +26,10 @@ from harness.corpus.load import corpus_manifest
 from harness.corpus.select import Selection
 from harness.corpus.task import Task
 from harness.drivers.catalogue import RAW_CDP
+from harness.drivers.link import Endpoint, OperationError
 from harness.drivers.vocabulary import HARNESS
 from harness.drivers.worker import Worker
+from harness.notices import notice
 from harness.reporting.terminal import table
 from harness.runner.rig import open_rig
 from harness.runner.seat import Seat
@@ -36,6 +38,8 @@ from harness.site.server import Site
 from harness.store.manifest import Parameters
 from harness.store.rows import Row
 from harness.workspace import Workspace
+
+_PATIENCE_SECONDS = 30
 
 
 def is_straight(task: Task) -> bool:
@@ -62,28 +66,42 @@ def harness(prepared: Prepared) -> tuple[float, list[Row]]:
     return (ends[-1] - ends[0]) / max(len(ends) - 1, 1), run.rows
 
 
+async def in_own_process(seat: Seat, endpoint: Endpoint, operations: bare.Operations) -> None:
+    if seat.driver == RAW_CDP:
+        job = json.dumps([endpoint.http, endpoint.ws, operations])
+        if await (await asyncio.create_subprocess_exec(sys.executable, "-m", bare.__name__, job)).wait():
+            raise OperationError("the attempt's own process failed")
+        return
+    worker = await Worker.start(seat.rig.equipment.adapters[seat.driver], seat.rig.nursery)
+    try:
+        await bare.attempt(worker, endpoint, operations)
+    finally:
+        await worker.stop()
+
+
 async def loop(prepared: Prepared, *, cold: bool) -> float:
+    """Seconds for each attempt after the first. One that meets an error is named, and earns no time."""
     plan, seconds = prepared.plan, []
     engine, driver = plan.parameters.engines[0], plan.tasks[0].driver
     async with open_rig(plan.equipment) as rig, Seat(rig, driver, engine) as seat:
         await rig.identify(engine)
-        process, warm = await seat.prepare(fresh=False), seat.worker or bare.raw_link(rig.http)
+        raw = bare.raw_link(rig.http)
         for attempt in plan.attempts:
+            process = await seat.prepare(fresh=False)
             async with Site(attempt.task.source, attempt.seed, plan.equipment.packages, rig.nursery) as site:
                 operations = [(step.op, arguments(step, site)) for step in attempt.task.source.steps]
                 endpoint = seat.endpoint(process, attempt.task.source.operations)
                 started = time.perf_counter()
-                if not cold:
-                    await bare.attempt(warm, endpoint, operations)
-                elif driver == RAW_CDP:
-                    job = json.dumps([endpoint.http, endpoint.ws, operations])
-                    if await (await asyncio.create_subprocess_exec(sys.executable, "-m", bare.__name__, job)).wait():
-                        raise RuntimeError(f"{attempt.task.id} failed in a process of its own")
-                else:
-                    worker = await Worker.start(plan.equipment.adapters[driver], rig.nursery)
-                    await bare.attempt(worker, endpoint, operations)
-                    await worker.stop()
-                seconds.append(time.perf_counter() - started)
+                try:
+                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                        if cold:
+                            await in_own_process(seat, endpoint, operations)
+                        else:
+                            await bare.attempt(seat.worker or raw, endpoint, operations)
+                    seconds.append(time.perf_counter() - started)
+                except (OperationError, TimeoutError) as error:
+                    notice(f"{attempt.task.id} on {engine}, {'cold' if cold else 'warm'}: {error!r}")
+                    await seat.abandon()
     return statistics.fmean(seconds[1:])
 
 
@@ -108,7 +126,9 @@ def compare(engine: str, subset: str, options: argparse.Namespace) -> list[float
         (harness(warm)[0], asyncio.run(loop(warm, cold=False)), asyncio.run(loop(cold, cold=True)))
         for _ in range(options.rounds)
     ]
-    return [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
+    times = [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
+    notice("  ".join(line(engine, subset, *times)))
+    return times
 
 
 def line(engine: str, subset: str, own: float, warm: float, cold: float) -> list[str]:
