@@ -74,7 +74,7 @@ def agents(session: nox.Session) -> None:
 
 def _lane_types(session: nox.Session) -> None:
     python, sources = Lane(WORKSPACE).obtain().python, sorted(Path("harness/agents/runtime").glob("*.py"))
-    options = ["--python-version", "3.12", "--follow-imports", "silent", "--cache-dir", ".mypy_cache/agents"]
+    options = ["--follow-imports", "silent", "--cache-dir", ".mypy_cache/agents"]
     module(session, "mypy", "--python-executable", python, *options, *sources)
 
 

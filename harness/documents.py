@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import tomli
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -26,9 +26,6 @@ class Stored(Model):
     format_version: int = FORMAT_VERSION
 
 
-M = TypeVar("M", bound=BaseModel)
-
-
 def read_toml(path: Path, shown: str) -> dict[str, Any]:
     if path.stat().st_size > MAX_TOML_BYTES:
         raise UsageError(f"{shown}: larger than {MAX_TOML_BYTES >> 20} MiB. Split it.")
@@ -46,7 +43,7 @@ def read_toml(path: Path, shown: str) -> dict[str, Any]:
     raise UsageError(f"{shown}: tables and lists are nested more than {MAX_NESTING} deep. Flatten them.")
 
 
-def read_json(model: type[M], path: Path, shown: str) -> M:
+def read_json[M: BaseModel](model: type[M], path: Path, shown: str) -> M:
     try:
         data = json.loads(path.read_text("utf-8-sig"))
     except FileNotFoundError:
@@ -64,7 +61,7 @@ def as_json(document: BaseModel) -> str:
     return document.model_dump_json(indent=2) + "\n"
 
 
-def parse(model: type[M], data: Any, where: str) -> M:
+def parse[M: BaseModel](model: type[M], data: Any, where: str) -> M:
     version = data.get("format_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise NewerFormat(where, version, FORMAT_VERSION)

@@ -16,6 +16,7 @@ from harness.drivers.catalogue import drivers
 from harness.errors import UsageError
 from harness.parity.target import ParityReport
 from harness.workspace import Workspace
+lazy from harness.build.audit import audit
 
 Declaration = dict[str, Any]
 
@@ -112,15 +113,13 @@ def tasks(root: Path) -> dict[str, Any]:
         yield _declare(ParityReport(workspace), about, name="parity", task_dep=["engines"])
 
     def task_audit() -> Declaration:
-        def audit() -> None:
-            from harness.build.audit import audit
-
+        def prove() -> None:
             findings = audit(workspace, None)
             if findings.problems:
                 raise UsageError("\n".join(findings.problems))
             print(findings.summary)
 
-        return {"actions": [_action(audit)], "doc": "Prove that the reports follow from their inputs"}
+        return {"actions": [_action(prove)], "doc": "Prove that the reports follow from their inputs"}
 
     creators = (task_engines, task_toolchains, task_adapters, task_packages, task_runs, task_report, task_audit)
     return {"DOIT_CONFIG": CONFIG} | {creator.__name__: creator for creator in creators}

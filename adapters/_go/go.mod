@@ -1,3 +1,3 @@
 module headless-bench/worker
 
-go 1.25
+go 1.27

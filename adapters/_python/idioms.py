@@ -2,9 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 PATIENCE_SECONDS = 300
 POLL_SECONDS = 0.01
@@ -17,13 +15,13 @@ def showing(text: str) -> str:
     return f"//body//*[{shows} and not(*[{shows}])]"
 
 
-async def then(answer: Awaitable[T], use: Callable[[T], Any]) -> Any:
+async def then[T](answer: Awaitable[T], use: Callable[[T], Any]) -> Any:
     """Lets a lambda, which cannot await, go on from an answer."""
     result = use(await answer)
     return await result if isinstance(result, Awaitable) else result
 
 
-async def until(condition: Callable[[], Awaitable[T]]) -> T:
+async def until[T](condition: Callable[[], Awaitable[T]]) -> T:
     while not (value := await condition()):
         await asyncio.sleep(POLL_SECONDS)
     return value

@@ -3,9 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 NETWORK_EVENTS = ("Network.responseReceived", "Network.loadingFinished")
 CONSOLE_EVENTS = ("Runtime.consoleAPICalled", "Runtime.exceptionThrown")
@@ -26,7 +24,7 @@ class Recording:
         self[event].append(params)
         self._arrived.set()
 
-    async def until(self, condition: Callable[[], T]) -> T:
+    async def until[T](self, condition: Callable[[], T]) -> T:
         while not (value := condition()):
             self._arrived.clear()
             await self._arrived.wait()

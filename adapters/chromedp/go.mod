@@ -1,13 +1,13 @@
 module headless-bench/chromedp
 
-go 1.25.0
+go 1.27
 
 require (
-	github.com/chromedp/cdproto v0.162.7
+	github.com/chromedp/cdproto v0.162.8
 	github.com/chromedp/chromedp v0.25.0
 	headless-bench/worker v0.0.0
 )
 
-require github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+require github.com/go-json-experiment/json v1.27.2 // indirect
 
 replace headless-bench/worker => ../_go

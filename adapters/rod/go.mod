@@ -1,6 +1,6 @@
 module headless-bench/rod
 
-go 1.25
+go 1.27
 
 require (
 	github.com/go-rod/rod v0.116.2

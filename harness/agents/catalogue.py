@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import Field
 
@@ -11,8 +10,6 @@ from harness.documents import Model, parse, read_toml
 from harness.errors import UsageError, unknown
 from harness.files import source_files
 from harness.workspace import Workspace, plain_name
-
-T = TypeVar("T")
 
 
 class Catalogue(Model):
@@ -55,7 +52,7 @@ def _refuse_loose_ends(catalogue: Catalogue, origins: Mapping[str, str]) -> None
             refer(f"benchmark.{name}", "arm", entry.partition("@")[0])
 
 
-def pick(what: str, name: str, declared: Mapping[str, T]) -> T:
+def pick[T](what: str, name: str, declared: Mapping[str, T]) -> T:
     if name not in declared:
         raise UsageError(unknown(what, name, declared))
     return declared[name]

@@ -1,8 +1,7 @@
-"""The lane's own Python, which holds Harbor and the SDKs, and the processes that run on it."""
+"""The lane's own Python environment, which holds Harbor and the SDKs, and the processes that run on it."""
 
 import asyncio
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from harness.build import toolchains
 from harness.build.adapters import NpmInstall
 from harness.build.ecosystems import Python
 from harness.build.stamps import Stamp
-from harness.build.toolchains import Toolchain
 from harness.errors import UsageError
 from harness.files import file_digest
 from harness.notices import notice
@@ -25,7 +23,6 @@ from harness.reporting.text import visible_lines
 from harness.workspace import Workspace
 
 PINS = Path(__file__).with_name("environment")
-PYTHON = "3.12"
 _START = Path(__file__).with_name("runtime") / "start.py"
 _SWITCHES = {
     "HARBOR_TELEMETRY": "0",
@@ -60,31 +57,21 @@ class Lane:
     @property
     def tools(self) -> Python:
         """Runs installers, which need the user's own settings to reach an index."""
-        return Python(self.folder, Toolchain("python", PYTHON, self.python))
+        return Python(self.folder, toolchains.obtain(self.workspace, "python"))
 
-    def obtain(self) -> "Lane":
+    def obtain(self) -> Lane:
         lock, stamp = PINS / "requirements.lock", Stamp(self.workspace, "agents")
-        inputs = {"the lock file": file_digest(lock)}
+        inputs = {"the lock file": file_digest(lock), "the toolchain": str(self.tools.toolchain)}
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder.with_suffix(".lock")):
             if stamp.stale(inputs) or not self.python.exists():
                 stamp.path.unlink(missing_ok=True)
-                interpreter, uv = self._interpreter(), Path(find_uv_bin())
+                interpreter, uv = self.tools.toolchain.program, Path(find_uv_bin())
                 notice(f"Installing Harbor and the services' SDKs into {self.workspace.show(self.folder)}/")
                 self.tools.run(uv, "venv", "--clear", "--no-project", "--python", interpreter, ".venv")
                 self.tools.run(uv, "pip", "sync", "--require-hashes", "--python", self.python, lock)
                 stamp.write(inputs)
         return self
-
-    def _interpreter(self) -> str:
-        look = [find_uv_bin(), "python", "find", "--system", "--no-project", "--no-python-downloads", PYTHON]
-        if found := subprocess.run(look, capture_output=True, text=True, cwd="/").stdout.strip():
-            return found
-        prefix = toolchains.prefix_of(self.workspace, f"python-{PYTHON}")
-        if not (prefix / "complete").exists():
-            notice(f"PATH has no Python {PYTHON}. Installing it from conda-forge, into {self.workspace.show(prefix)}/")
-            toolchains.install_packages(prefix, (f"python {PYTHON}.*",), f"Python {PYTHON}")
-        return str(prefix / "bin/python")
 
     def command(self, *arguments: object) -> list[str]:
         return [str(self.python), "-I", str(_START), *map(str, arguments)]

@@ -34,7 +34,7 @@ def assemble(directory: Path, run: Run) -> None:
     runs.write_manifest(directory, manifest)
 
 
-def _offsets(file: BinaryIO, run: Run) -> "array[int]":
+def _offsets(file: BinaryIO, run: Run) -> array[int]:
     """Where each planned attempt's row starts."""
     parameters = run.manifest.parameters
     pairs = itertools.product([task.task_id for task in shard_of(run.tasks, parameters.shard)], run.manifest.engines)
@@ -56,7 +56,7 @@ def _not_as_planned(run: Run, problem: str) -> UsageError:
     return UsageError(f"{run.manifest.run_id}/{runs.RESULTS}: {problem}. Restore the file, or make the run again.")
 
 
-def _series(file: BinaryIO, offsets: "array[int]", k: int) -> Iterator[list[Row]]:
+def _series(file: BinaryIO, offsets: array[int], k: int) -> Iterator[list[Row]]:
     def row_at(offset: int) -> Row:
         file.seek(offset)
         return Row.model_validate_json(file.readline())

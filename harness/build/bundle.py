@@ -52,7 +52,7 @@ def unpack(bundle: Path, directory: Path) -> list[str]:
                 if member.size > MAX_FILE_BYTES:
                     return [f"{bundle.name}: {name} is larger than {MAX_FILE_BYTES >> 30} GiB"]
                 files[name] = content.read() if (content := tar.extractfile(member)) else b""
-    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):
+    except tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile:
         raise UsageError(
             f"{bundle}: not a whole tar archive. Copy it again, or make it with: hbench bundle RUN"
         ) from None

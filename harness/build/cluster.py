@@ -6,6 +6,7 @@ from typing import Any
 from harness.build.running import Measurer
 from harness.errors import UsageError
 from harness.store.manifest import Manifest
+lazy from harness.build.coordinator import Coordinator
 
 
 def refuse_unusable(scheduler: str | None, given: Mapping[str, Any]) -> None:
@@ -26,7 +27,5 @@ def refuse_unusable(scheduler: str | None, given: Mapping[str, Any]) -> None:
 
 
 def on_cluster(scheduler: str, manifest: Manifest) -> Measurer:
-    from harness.build.coordinator import Coordinator
-
     manifest.parameters.host_telemetry = "off"  # it would be of this machine, which measures nothing
     return Coordinator(scheduler, manifest).measure

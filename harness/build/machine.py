@@ -35,7 +35,7 @@ _LEASE_CHECK_SECONDS = 0.2
 Report = tuple[list[tuple[int, str]], int]
 """Outcomes as JSON, each with its position in the plan, and how many more series the machine has room for."""
 
-_machines: dict[str, "_Machine"] = {}
+_machines: dict[str, _Machine] = {}
 
 
 def lease_key(token: str) -> str:

@@ -60,7 +60,7 @@ async def _fetch(http: aiohttp.ClientSession, seen: dict[str, Any], addresses: d
     try:
         async with http.request(seen["method"], url, allow_redirects=False, **options) as response:
             content = await response.read()
-    except (aiohttp.ClientError, ValueError):
+    except aiohttp.ClientError, ValueError:
         return None
     body: str | bytes = content
     with contextlib.suppress(UnicodeDecodeError):

@@ -1,13 +1,13 @@
 """Where the files that follow from a run's rows are kept."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.files import write_atomically
 from harness.workspace import Workspace
-
-if TYPE_CHECKING:
-    from harness.store.runs import Run
+lazy from harness.reporting.render import render_all
+lazy from harness.reporting.terminal import cost_table, score_table
+lazy from harness.scoring.scores import score
+lazy from harness.store.runs import Run
 
 
 def published_paths(workspace: Workspace, directory: Path) -> dict[str, Path]:
@@ -16,12 +16,8 @@ def published_paths(workspace: Workspace, directory: Path) -> dict[str, Path]:
     return own | {f"report{suffix}": workspace.reports / f"{directory.name}{suffix}" for suffix in (".md", ".html")}
 
 
-def publish(workspace: Workspace, directory: Path, run: "Run") -> str:
+def publish(workspace: Workspace, directory: Path, run: Run) -> str:
     """Write scores and reports. Return the score table and the report's path, for the terminal."""
-    from harness.reporting.render import render_all
-    from harness.reporting.terminal import cost_table, score_table
-    from harness.scoring.scores import score
-
     paths = published_paths(workspace, directory)
     for name, content in render_all(run).items():
         write_atomically(paths[name], content)

@@ -95,7 +95,7 @@ class ClassicRelay:
             return web.Response(status=502)
         try:
             value = json.loads(text)["value"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             value = text
         error = value if isinstance(value, dict) and "error" in value else {"error": f"status {response.status}"}
         self._recorder.answer(command, {"result": {"value": value}} if response.ok else error)

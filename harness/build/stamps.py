@@ -24,7 +24,7 @@ class Stamp:
     def read(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self.path.read_text()))
-        except (FileNotFoundError, ValueError, TypeError):
+        except FileNotFoundError, ValueError, TypeError:
             return {}
 
     def write(self, inputs: Mapping[str, str], targets: Iterable[Path] = (), **notes: object) -> None:

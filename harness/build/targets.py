@@ -19,6 +19,9 @@ from harness.engines.pins import binary_digest, is_installed
 from harness.files import digest_of, file_digest, tree_digest
 from harness.notices import notice
 from harness.workspace import DATA, PACKAGE, Workspace
+lazy from harness.build.doit_runs import build_run, forecast
+lazy from harness.build.resource_rounds import build_pair
+lazy from harness.store.runs import read_run
 
 _MEASURED_FILES = ("run_manifest.json", "results.jsonl", "tasks.jsonl")
 
@@ -158,13 +161,9 @@ class RunDirectory:
         return stamp.stale(self._inputs(), self.files) or stamp.read().get("unfinished", [])
 
     def details(self) -> list[str]:
-        from harness.build.doit_runs import forecast
-
         return forecast(self.workspace, self.run_id)
 
     def make(self) -> None:
-        from harness.build.doit_runs import build_run
-
         inputs = self._inputs()
         infra = build_run(self.workspace, self.run_id)
         unfinished = [f"{infra} attempts were infra"] * bool(infra)
@@ -182,8 +181,6 @@ class ResourceRounds(RunDirectory):
         return []
 
     def make(self) -> None:
-        from harness.build.resource_rounds import build_pair
-
         inputs = self._inputs()
         build_pair(self.workspace)
         Stamp(self.workspace, f"run-{self.run_id}").write(inputs, self.files)
@@ -207,8 +204,6 @@ class Report:
         return Stamp(self.workspace, f"report-{self.run_id}").stale(self._inputs(), self.files)
 
     def make(self) -> None:
-        from harness.store.runs import read_run
-
         inputs, directory = self._inputs(), self.workspace.runs / self.run_id
         print(publish(self.workspace, directory, read_run(directory)))
         Stamp(self.workspace, f"report-{self.run_id}").write(inputs, self.files)

@@ -27,9 +27,9 @@ class _Need:
 
 
 NEEDS = {
-    "node": _Need(("node", "-p", "process.version + '\\n' + process.execPath"), (24, 0), ("nodejs 24.*",)),
-    "go": _Need(("go", "version"), (1, 25), ("go-nocgo >=1.25",)),
-    "rust": _Need(("cargo", "--version"), (1, 88), ("rust >=1.88", "c-compiler")),
+    "node": _Need(("node", "-p", "process.version + '\\n' + process.execPath"), (26, 0), ("nodejs 26.*",)),
+    "go": _Need(("go", "version"), (1, 27), ("go-nocgo >=1.27",)),
+    "rust": _Need(("cargo", "--version"), (1, 100), ("rust >=1.100", "c-compiler")),
     "ruby": _Need(
         ("ruby", "--disable-gems", "-rrbconfig", "-e", "puts RUBY_VERSION, RbConfig.ruby"),
         (3, 1),

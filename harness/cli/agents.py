@@ -1,15 +1,23 @@
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer, confirm
 
 from harness.cli.options import AsJson, RunName, names_in
 from harness.errors import UsageError
 from harness.notices import notice
-
-if TYPE_CHECKING:
-    from harness.agents.record import Record
+lazy from harness.agents import publishing, summary
+lazy from harness.agents.catalogue import load_catalogue
+lazy from harness.agents.lane import Lane
+lazy from harness.agents.planning import Request
+lazy from harness.agents.preparing import prepare
+lazy from harness.agents.record import Record, find_run, read_run
+lazy from harness.agents.report import write_reports
+lazy from harness.agents.running import run_arms
+lazy from harness.reporting.render import REPORT_SUFFIXES
+lazy from harness.reporting.terminal import table
+lazy from harness.reporting.text import counted, printable
 
 app = Typer(no_args_is_help=True, help="Measure whole agents on web tasks.")
 
@@ -17,10 +25,6 @@ app = Typer(no_args_is_help=True, help="Measure whole agents on web tasks.")
 @app.command("list")
 def list_declarations(context: Context, as_json: AsJson = False) -> None:
     """List benchmarks, suites, arms, toolsets and configurators."""
-    from harness.agents.catalogue import load_catalogue
-    from harness.reporting.terminal import table
-    from harness.reporting.text import printable
-
     catalogue = load_catalogue(context.obj)
     rows = [[kind, name, printable(own.about)] for kind, declared in catalogue for name, own in declared.items()]
     print(catalogue.model_dump_json(indent=2) if as_json else table(rows))
@@ -45,16 +49,6 @@ def run(
     yes: Annotated[bool, Option("--yes", help="Do not ask before a paid run.")] = False,
 ) -> None:
     """Run a benchmark's arms side by side, through Harbor."""
-    from harness.agents import summary
-    from harness.agents.lane import Lane
-    from harness.agents.planning import Request
-    from harness.agents.preparing import prepare
-    from harness.agents.record import read_run
-    from harness.agents.report import write_reports
-    from harness.agents.running import run_arms
-    from harness.reporting.terminal import table
-    from harness.reporting.text import printable
-
     workspace = context.obj
     request = Request(benchmark, names_in(arms), task or [], limit, run_id, seed, jobs, ref, dry_run)
     directory, record = prepare(workspace, request, lambda record: _agree(record, ask=not (yes or dry_run)))
@@ -75,9 +69,7 @@ def run(
         raise Exit(1)
 
 
-def _agree(record: "Record", *, ask: bool) -> None:
-    from harness.reporting.text import counted
-
+def _agree(record: Record, *, ask: bool) -> None:
     tasks, arms, limits = len(record.tasks), len(record.arms), record.limits
     print(
         f"{counted(tasks * arms, 'trial')}: {counted(tasks, 'task')} × {counted(arms, 'arm')}, "
@@ -97,10 +89,6 @@ def report(
     ] = None,
 ) -> None:
     """Write a run's report, also if the run was cut off."""
-    from harness.agents.record import find_run, read_run
-    from harness.agents.report import write_reports
-    from harness.reporting.render import REPORT_SUFFIXES
-
     if output and output.suffix.lower() not in REPORT_SUFFIXES:
         raise UsageError(f"-o {output}: the name must end in .md or .html.")
     directory = find_run(context.obj, run)
@@ -114,9 +102,6 @@ def publish(
     project: Annotated[str, Option(metavar="NAME", help="The Braintrust project.")] = "headless-bench",
 ) -> None:
     """Send a run to Braintrust, as an experiment for each arm."""
-    from harness.agents import publishing
-    from harness.agents.record import find_run
-
     directory = find_run(context.obj, run)
     if problem := publishing.publish(context.obj, directory, project):
         print(f"The upload to Braintrust failed. {problem}\nPublishing again adds no row twice.", file=sys.stderr)

@@ -4,6 +4,8 @@ from typing import Annotated
 from typer import Context, Option
 
 from harness.cli.options import RunName
+lazy from harness.build.bundle import pack
+lazy from harness.store.runs import find_run
 
 
 def bundle(
@@ -14,9 +16,6 @@ def bundle(
     ] = None,
 ) -> None:
     """Pack a run and its reports, with checksums."""
-    from harness.build.bundle import pack
-    from harness.store.runs import find_run
-
     directory = find_run(context.obj, run).resolve()
     path = output or context.obj.reports / f"{directory.name}.tar.gz"
     pack(directory, path)

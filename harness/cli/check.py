@@ -5,6 +5,12 @@ from typer import Context, Exit, Option
 
 from harness.cli.options import RunName
 from harness.errors import UsageError
+lazy from harness.files import write_atomically
+lazy from harness.reporting import gate
+lazy from harness.reporting.expected_file import read_expectations, write_expectations
+lazy from harness.scoring import expectations
+lazy from harness.scoring.results import results_of
+lazy from harness.store.runs import find_run, read_run
 
 
 def check(
@@ -15,13 +21,6 @@ def check(
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")] = None,
 ) -> None:
     """Gate on expectations: a new failure, an unexpected pass or a task that did not run exits 1."""
-    from harness.files import write_atomically
-    from harness.reporting import gate
-    from harness.reporting.expected_file import read_expectations, write_expectations
-    from harness.scoring import expectations
-    from harness.scoring.results import results_of
-    from harness.store.runs import find_run, read_run
-
     if junit and junit.resolve() == expected.resolve():
         raise UsageError(f"--junit {junit} would overwrite the expectations. Choose another file.")
     measured = read_run(find_run(context.obj, run))

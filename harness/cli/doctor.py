@@ -4,13 +4,12 @@ import json
 from typer import Context, Exit
 
 from harness.cli.options import AsJson, Engines, names_in
+lazy from harness.build.doctor import examine
+lazy from harness.reporting.text import printable
 
 
 def doctor(context: Context, engines: Engines = None, as_json: AsJson = False) -> None:
     """Check pins, launches, identities and adapters."""
-    from harness.build.doctor import examine
-    from harness.reporting.text import printable
-
     checks = examine(context.obj, names_in(engines))
     if as_json:
         print(json.dumps([dataclasses.asdict(check) for check in checks], indent=2))

@@ -5,6 +5,9 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option, Typer
 
 from harness.cli.options import AsJson, SetName
+lazy from harness.engines import install, sets
+lazy from harness.engines.pins import engine_names, install_command, is_installed
+lazy from harness.reporting.terminal import table
 
 app = Typer(no_args_is_help=True, help="List, add and switch engines.")
 
@@ -12,10 +15,6 @@ app = Typer(no_args_is_help=True, help="List, add and switch engines.")
 @app.command("list")
 def list_engines(context: Context, engine_set: SetName = None, as_json: AsJson = False) -> None:
     """List a set's engines and pins."""
-    from harness.engines import sets
-    from harness.engines.pins import engine_names, install_command, is_installed
-    from harness.reporting.terminal import table
-
     workspace = context.obj
     chosen = sets.load_set(workspace, engine_set)
     entries: list[dict[str, Any]] = [
@@ -52,8 +51,6 @@ def add(
     engine_set: SetName = None,
 ) -> None:
     """Pin an engine in a set. A new set starts as a copy of the active one."""
-    from harness.engines import install
-
     origin = install.Origin(binary, url, version, sha256 and sha256.strip().lower())
     pin = install.add(context.obj, name, origin, launch, engine_set)
     print(f"{name} {pin.version}  sha256 {pin.sha256}")
@@ -62,7 +59,5 @@ def add(
 @app.command()
 def use(context: Context, name: Annotated[str, Argument(metavar="SET")]) -> None:
     """Make a set the active one."""
-    from harness.engines import sets
-
     sets.activate(context.obj, sets.load_set(context.obj, name))
     print(f"The active set is {name}.")

@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from harness.cli.options import RunName
+lazy from harness.build import explaining
+lazy from harness.store.runs import find_run, read_run
 
 
 def explain(
@@ -19,8 +21,6 @@ def explain(
     ] = None,
 ) -> None:
     """Replay a task on an engine and on Chrome, show where they part, and write a script that shows the fault."""
-    from harness.build.explaining import Question, explain
-    from harness.store.runs import find_run, read_run
-
     measured, width = read_run(find_run(context.obj, run)), shutil.get_terminal_size((160, 0)).columns
-    print(explain(context.obj, Question(measured, task, engine, against, engine_set, output, width)))
+    question = explaining.Question(measured, task, engine, against, engine_set, output, width)
+    print(explaining.explain(context.obj, question))

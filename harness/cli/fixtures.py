@@ -1,7 +1,10 @@
 from pathlib import Path
 from typing import Annotated
+lazy import asyncio
 
 from typer import Context, Option, Typer
+
+lazy from harness.remote import gateway
 
 app = Typer(no_args_is_help=True, help="Expose the fixture pages to a remote engine.")
 
@@ -15,10 +18,6 @@ def serve(
     key: Annotated[Path | None, Option(metavar="FILE", help="Its private key.")] = None,
 ) -> None:
     """Serve the live attempts of this workspace's remote run, for a tunnel or a public host. All else is 404."""
-    import asyncio
-
-    from harness.remote import gateway
-
     tls = gateway.tls_context(cert, key)
 
     def ready(bound: int) -> None:

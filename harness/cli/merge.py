@@ -2,6 +2,9 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+lazy from harness.build.publishing import publish
+lazy from harness.build.shards import merge_shards
+
 
 def merge(
     context: Context,
@@ -9,7 +12,4 @@ def merge(
     run_id: Annotated[str, Option(metavar="ID", help="Names runs/ID/.")],
 ) -> None:
     """Join the shards of a run, and score the whole."""
-    from harness.build.publishing import publish
-    from harness.build.shards import merge_shards
-
     print(publish(context.obj, *merge_shards(context.obj, shards, run_id)))

@@ -1,11 +1,10 @@
 """The options that several verbs share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from harness.corpus.select import Selection
+lazy from harness.corpus.select import Selection
 
 Subsets = Annotated[list[str] | None, Option("--subset", metavar="ID", help="Only this subset. Repeatable.")]
 Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Only tasks with this tag. Repeatable.")]
@@ -19,9 +18,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run id or a run directory.")]
 
 
-def selection_of(subsets: list[str] | None, tags: list[str] | None, globs: list[str] | None) -> "Selection":
-    from harness.corpus.select import Selection
-
+def selection_of(subsets: list[str] | None, tags: list[str] | None, globs: list[str] | None) -> Selection:
     return Selection(subsets=subsets or [], tags=tags or [], tasks=globs or [])
 
 

@@ -4,6 +4,11 @@ from typer import Argument, Context, Exit, Option
 
 from harness.cli.options import Engines, names_in
 from harness.errors import UsageError
+lazy from harness.parity import roster
+lazy from harness.parity.records import Parameters
+lazy from harness.parity.report import publish
+lazy from harness.parity.running import Request, measure, new_directory
+lazy from harness.parity.view import View
 
 
 def parity(
@@ -23,12 +28,6 @@ def parity(
     install: Annotated[str | None, Option(metavar="LIST", help="Install these engines, and run nothing.")] = None,
 ) -> None:
     """Run a Playwright routine on every engine, and compare what it sees with Chromium."""
-    from harness.parity import roster
-    from harness.parity.records import Parameters
-    from harness.parity.report import publish
-    from harness.parity.running import Request, measure, new_directory
-    from harness.parity.view import View
-
     if install is not None:
         if routines or engines or not names_in(install):
             raise UsageError("--install takes a list of engines and nothing else: hbench parity --install patchright")

@@ -1,13 +1,18 @@
 import json
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Exit, Option, Typer
 
 from harness.cli.options import AsJson, Globs, Subsets, Tags, selection_of
 from harness.errors import UsageError
-
-if TYPE_CHECKING:
-    from harness.remote.recipe import Recipe
+lazy from harness.build.publishing import publish
+lazy from harness.remote.credentials import needed_variables, value_of
+lazy from harness.remote.planning import in_words, recipe_of, resolved
+lazy from harness.remote.preflight import Red
+lazy from harness.remote.recipe import Recipe, load_recipe, recipe_files
+lazy from harness.remote.runs import Remote
+lazy from harness.reporting.terminal import non_passes, table
+lazy from harness.reporting.text import printable
 
 app = Typer(no_args_is_help=True, help="Measure an engine that exists only as a hosted endpoint.")
 
@@ -29,9 +34,7 @@ _QUIETLY = {"allow_extra_args": True}
 _SHOWN_NON_PASSES = 40
 
 
-def _recipe(context: Context) -> "Recipe":
-    from harness.remote.planning import recipe_of
-
+def _recipe(context: Context) -> Recipe:
     options = context.params
     if context.args:
         raise UsageError("There is an argument too many. Put a header or a URL in single quotes.")
@@ -46,19 +49,12 @@ def _given(context: Context) -> dict[str, Any]:
 
 
 def _show(check: str, found: str) -> None:
-    from harness.reporting.text import printable
-
     print(f"ok   {check}: {printable(found)}", flush=True)
 
 
 @app.command("list")
 def list_recipes(context: Context, as_json: AsJson = False) -> None:
     """The built-in recipes and those in recipes/, with the variables that each needs."""
-    from harness.remote.credentials import needed_variables, value_of
-    from harness.remote.recipe import load_recipe, recipe_files
-    from harness.reporting.terminal import table
-    from harness.reporting.text import printable
-
     recipes = {name: load_recipe(context.obj, name) for name in sorted(recipe_files(context.obj))}
     needs = {name: needed_variables(recipe) for name, recipe in recipes.items()}
     if as_json:
@@ -83,9 +79,6 @@ def check(
     fixtures_port: FixturesPort = None,
 ) -> None:
     """Run the preflight: the endpoint, the fixtures' digest, WebSocket, redirects and cookies."""
-    from harness.remote.preflight import Red
-    from harness.remote.runs import Remote
-
     try:
         Remote(context.obj, _recipe(context)).check(_show)
     except Red as red:
@@ -112,10 +105,6 @@ def render(
     as_json: AsJson = False,
 ) -> None:
     """Print the resolved plan. Nothing is installed, contacted or run."""
-    from harness.remote.planning import in_words, resolved
-    from harness.reporting.terminal import table
-    from harness.reporting.text import printable
-
     plan = resolved(context.obj, _recipe(context), _given(context))
     print(json.dumps(plan, indent=2) if as_json else table([[*map(printable, row)] for row in in_words(plan)]))
 
@@ -140,10 +129,6 @@ def run(
     resume: Annotated[bool, Option("--resume", help="Measure what --run-id lacks, and its infra attempts.")] = False,
 ) -> None:
     """Run the preflight, then measure the comparable tasks. A selection here replaces the recipe's."""
-    from harness.build.publishing import publish
-    from harness.remote.runs import Remote
-    from harness.reporting.terminal import non_passes
-
     if resume and not run_id:
         raise UsageError("--resume needs the run. Add --run-id ID.")
     remote, given = Remote(context.obj, _recipe(context)), _given(context)

@@ -4,6 +4,12 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from harness.errors import UsageError
+lazy from harness.files import write_atomically
+lazy from harness.parity.records import find_parity_run
+lazy from harness.parity.report import render_stored, report_paths
+lazy from harness.reporting.render import REPORT_SUFFIXES, render_report
+lazy from harness.scoring.comparable import mixes_local_and_remote, side_by_side
+lazy from harness.store.runs import find_run, read_run
 
 
 def report(
@@ -19,13 +25,6 @@ def report(
 
     Given a local run and remote ones, it has their engines side by side, on the comparable tasks.
     """
-    from harness.files import write_atomically
-    from harness.parity.records import find_parity_run
-    from harness.parity.report import render_stored, report_paths
-    from harness.reporting.render import REPORT_SUFFIXES, render_report
-    from harness.scoring.comparable import mixes_local_and_remote, side_by_side
-    from harness.store.runs import find_run, read_run
-
     if output and output.suffix.lower() not in REPORT_SUFFIXES:
         raise UsageError(f"-o {output}: the name must end in .md or .html.")
     if len(runs) == 1 and (parity := find_parity_run(context.obj, runs[0])):

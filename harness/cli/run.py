@@ -3,6 +3,10 @@ from typing import Annotated, Literal
 from typer import Context, Option
 
 from harness.cli.options import Engines, Globs, Jobs, SetName, Subsets, Tags, names_in, selection_of
+lazy from harness.build.fresh_runs import resume_run, start_run
+lazy from harness.build.publishing import publish
+lazy from harness.build.shards import how_to_merge, parse_shard
+lazy from harness.reporting.terminal import non_passes
 
 _SHOWN_NON_PASSES = 40
 
@@ -40,11 +44,6 @@ def run(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Measure on this Dask cluster.")] = None,
 ) -> None:
     """Measure tasks on engines, always afresh."""
-    from harness.build.fresh_runs import resume_run, start_run
-    from harness.build.publishing import publish
-    from harness.build.shards import how_to_merge, parse_shard
-    from harness.reporting.terminal import non_passes
-
     options = {
         "selection": selection_of(subset, tag, task) if subset or tag or task else None,
         "engines": names_in(engines) or None,

@@ -3,6 +3,8 @@ from typing import Annotated
 from typer import Context, Exit, Option
 
 from harness.cli.options import Globs, Jobs, Subsets, Tags, selection_of
+lazy from harness.build.biting import check_teeth
+lazy from harness.reporting.text import printable
 
 
 def teeth(
@@ -18,9 +20,6 @@ def teeth(
     jobs: Jobs = None,
 ) -> None:
     """Find tasks that pass without what they exist to prove."""
-    from harness.build.biting import check_teeth
-    from harness.reporting.text import printable
-
     bites = check_teeth(context.obj, selection_of(subset, tag, task), seed, jobs, sample, do_nothing=do_nothing)
     for task_id, defect in bites.defects:
         print(f"{task_id}: {printable(defect)}")

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option
 
+lazy from harness.corpus.validate import validate as check_corpus
+
 
 def validate(
     context: Context,
@@ -11,9 +13,7 @@ def validate(
     strict: Annotated[bool, Option("--strict", help="Hold your own tasks to the rules for built-in ones.")] = False,
 ) -> None:
     """Check task files, without running them."""
-    from harness.corpus.validate import validate
-
-    corpus = validate(context.obj, paths or [], strict=strict)
+    corpus = check_corpus(context.obj, paths or [], strict=strict)
     if corpus.problems:
         print("\n".join(corpus.problems))
         raise Exit(1)

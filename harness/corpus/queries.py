@@ -5,28 +5,22 @@ import functools
 import io
 import json
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jmespath
 from jmespath.functions import Functions, signature
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
-    from pypdf import PdfReader
+lazy from PIL import Image
+lazy from pypdf import PdfReader
 
 _TEXT: Any = {"types": ["string"]}
 _NUMBER: Any = {"types": ["number"]}
 
 
-def _image(data: str) -> "Image":
-    from PIL import Image
-
+def _image(data: str) -> Image.Image:
     return Image.open(io.BytesIO(base64.b64decode(data)))
 
 
-def _pdf(data: str) -> "PdfReader":
-    from pypdf import PdfReader
-
+def _pdf(data: str) -> PdfReader:
     return PdfReader(io.BytesIO(base64.b64decode(data)))
 
 

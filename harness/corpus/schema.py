@@ -78,7 +78,7 @@ class Step(Model):
     save: dict[str, str] | None = None
     key_action: bool = False
     times: int | None = Field(None, ge=1, le=10_000)
-    steps: "list[Step] | None" = None
+    steps: list[Step] | None = None
 
     @property
     def args(self) -> dict[str, Any]:

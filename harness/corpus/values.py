@@ -72,6 +72,6 @@ def _resolve(match: re.Match[str], values: Mapping[str, Any]) -> Any:
         if sign:
             other = int(operand) if operand.isdecimal() else values[operand]
             value = _OPERATORS[sign](value + 0, other + 0)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return match[0]  # braces that belong to the page's own script
     return _FILTERS[filter_name](value) if filter_name else value

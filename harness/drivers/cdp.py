@@ -46,7 +46,7 @@ class Connection:
         message = {"id": number, "method": method, "params": params or {}} | ({"sessionId": session} if session else {})
         try:
             await self._socket.send_str(json.dumps(message, default=str))
-        except (aiohttp.ClientError, ConnectionError):
+        except aiohttp.ClientError, ConnectionError:
             raise OperationError(self._ended or "the engine closed the connection") from None
         return number
 
@@ -99,7 +99,7 @@ class Connection:
                 else:
                     self.events(message["method"], message.get("sessionId")).append(message.get("params", {}))
                 self._changed.set()
-        except (ValueError, TypeError, KeyError, RecursionError):
+        except ValueError, TypeError, KeyError, RecursionError:
             ended = "the engine sent a message that is not CDP's JSON"
         finally:
             self._ended = ended

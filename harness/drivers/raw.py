@@ -73,7 +73,7 @@ class RawLink:
         try:
             infos = (await connection.send("Target.getTargets"))["targetInfos"]
             return [info["targetId"] for info in infos if info["type"] == "page"]
-        except (OperationError, KeyError, TypeError):
+        except OperationError, KeyError, TypeError:
             return []  # an engine that cannot list its pages is judged on that by its own task
 
     async def perform(self, op: str, args: dict[str, Any]) -> Any:
@@ -104,7 +104,7 @@ class RawLink:
     def _holds(self, args: dict[str, Any], params: Any) -> bool:
         try:
             return "where" not in args or bool(self._query(args["where"], params))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return False  # an event that lacks what the condition reads is not the wanted one
 
     async def _client(self, name: str) -> _Client:

@@ -35,7 +35,7 @@ class Worker:
         try:
             async with asyncio.timeout(START_SECONDS):
                 worker.operations = await worker._answer(0)
-        except (TimeoutError, WorkerLost):
+        except TimeoutError, WorkerLost:
             await worker.stop()
             raise WorkerLost(f"the worker did not start\n{child.last_output}") from None
         return worker

@@ -19,6 +19,7 @@ from harness.engines.sets import EngineSet, Pin
 from harness.errors import UsageError
 from harness.notices import notice
 from harness.workspace import Workspace, plain_name
+lazy from harness.engines import download
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,6 @@ def _placed_by_hand(workspace: Workspace, name: str) -> Path | None:
 
 
 def _obtain(workspace: Workspace, name: str, origin: Origin, engine_set: EngineSet) -> Path:
-    from harness.engines import download
-
     profile = profile_of(name)
     if origin.url:
         return download.from_url(workspace, name, origin.url, origin.sha256)

@@ -64,7 +64,7 @@ def ask(name: str, binary: Path, arguments: list[str]) -> str:
             answer = subprocess.run(
                 [binary, *arguments], env=environment, cwd=home, input=b"", capture_output=True, timeout=20
             )
-        except (OSError, subprocess.TimeoutExpired):
+        except OSError, subprocess.TimeoutExpired:
             return ""
     return (answer.stdout + answer.stderr).decode(errors="replace")
 

@@ -15,6 +15,11 @@ from harness.files import digest_of, tree_digest
 from harness.notices import notice
 from harness.parity.environments import FIREFOX_SETTING, LOOP, PACKAGES, SOURCE, Environment
 from harness.workspace import PACKAGE, Workspace
+lazy from harness.parity.records import read_run
+lazy from harness.parity.report import publish
+lazy from harness.parity.running import Request, measure
+lazy from harness.parity.view import View
+lazy from harness.store.runs import set_aside
 
 RUN_ID = "parity"
 _ENVIRONMENTS = [name for name in PACKAGES if name != "stock-firefox"]
@@ -35,10 +40,6 @@ class ParityReport:
         return self._run_stale() or Stamp(self.workspace, "report-parity").stale(self._report_inputs(), self.files)
 
     def make(self) -> None:
-        from harness.parity.records import read_run
-        from harness.parity.report import publish
-        from harness.parity.view import View
-
         self.workspace.artifacts.mkdir(exist_ok=True)
         with FileLock(self.workspace.artifacts / "run-parity.lock"):
             if self._run_stale():
@@ -51,9 +52,6 @@ class ParityReport:
             Stamp(self.workspace, "report-parity").write(inputs, self.files)
 
     def _measure(self) -> None:
-        from harness.parity.running import Request, measure
-        from harness.store.runs import set_aside
-
         for name in _ENVIRONMENTS:
             try:
                 Environment(self.workspace, name).obtain()

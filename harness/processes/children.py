@@ -28,7 +28,7 @@ _KEPT_OUTPUT_BYTES = 2000
 class Child(asyncio.SubprocessProtocol):
     """A process in a group of its own, with a private directory."""
 
-    def __init__(self, nursery: "Nursery", directory: Path) -> None:
+    def __init__(self, nursery: Nursery, directory: Path) -> None:
         self.directory = directory
         self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._nursery = nursery

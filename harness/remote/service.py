@@ -150,7 +150,7 @@ class Service:
         async with self._http.get(url.with_path(path, encoded=True, keep_query=True)) as response:
             try:
                 named = URL((await response.json(content_type=None))["webSocketDebuggerUrl"])
-            except (ValueError, TypeError, KeyError):
+            except ValueError, TypeError, KeyError:
                 raise Refused("transport", "/json/version names no webSocketDebuggerUrl", lasting=True) from None
         # The host stays the user's, so that an answer cannot send the credentials elsewhere.
         return url.with_path(named.raw_path, encoded=True, keep_query=True).update_query(named.query)

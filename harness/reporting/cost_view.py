@@ -97,7 +97,7 @@ class CostView(View):
         density = [["Engine", "Pages at once", "Pages a second", "Memory", "Pages in a GiB"]]
         for engine, standing in self.document.standing.items():
             own = standing.footprint
-            starts = map(_median, standing.cold_start.values(), ("ms", "ms", "MiB"))
+            starts = map(_median, standing.cold_start.values(), ("ms", "ms", "MiB"), strict=False)
             cold.append([engine, str(len(own.cold_starts)), *starts])
             resting = [_amount(own.idle_cpu_ms_per_second, "ms"), _amount(own.idle_pss_bytes, "MiB")]
             pages = f"{own.pss_after_pages[-1][0]:,}" if own.pss_after_pages else "–"

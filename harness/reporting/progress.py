@@ -7,6 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
 from harness.notices import notice
 
 _LINE_SECONDS = 15
@@ -52,9 +55,6 @@ def _lines(totals: Counter[str], counts: dict[str, Counter[str]]) -> Iterator[Ca
 
 @contextlib.contextmanager
 def _bars(totals: Counter[str], counts: dict[str, Counter[str]]) -> Iterator[Callable[[str], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
     columns = (
         "{task.description}",
         BarColumn(24),

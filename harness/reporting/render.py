@@ -15,6 +15,9 @@ from harness.reporting import commands, text
 from harness.reporting.view import View
 from harness.scoring.scores import score
 from harness.store.runs import SCORECARD, SCORES, Run
+lazy from harness.reporting import charts
+lazy from harness.reporting.cost_view import CostView
+lazy from harness.reporting.explorer import explorer_data
 
 REPORT_SUFFIXES = (".md", ".html")
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -50,9 +53,6 @@ def templates(suffix: str) -> Environment:
 
 
 def _page_parts() -> dict[str, object]:
-    from harness.reporting import charts
-    from harness.reporting.explorer import explorer_data
-
     style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("report.css", "report.js"))
     return {
         "style": Markup(style),
@@ -67,8 +67,6 @@ def _page_parts() -> dict[str, object]:
 def _view(run: Run, earlier: Sequence[Run] = ()) -> View:
     if run.manifest.parameters.resource_profile != "engine":
         return View(run, score(run), earlier)
-    from harness.reporting.cost_view import CostView
-
     return CostView(run, score(run))
 
 

@@ -7,11 +7,12 @@ from harness.reporting.text import clip, printable, share, visible
 from harness.scoring.scores import Scores, score
 from harness.store.rows import Failure, Row
 from harness.store.runs import Run
+lazy from harness.reporting.cost_view import CostView
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows)
 
 
 def first_non_passes(run: Run) -> list[Row]:
@@ -50,8 +51,6 @@ def score_table(run: Run, scores: Scores) -> str:
 
 
 def cost_table(run: Run) -> str:
-    from harness.reporting.cost_view import CostView
-
     view = CostView(run, score(run))
     if failed := view.document.failed_conditions:
         return "\n".join(["No comparison of resources:", *(f"  {each.problem}. {each.remedy}" for each in failed)])

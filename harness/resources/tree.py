@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import psutil
 
@@ -18,8 +18,6 @@ _LIBC = ctypes.CDLL(None)
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _QUIET_SECONDS = 0.02
 _QUIET_SHARE = 0.05
-
-T = TypeVar("T")
 
 
 class Glance(NamedTuple):
@@ -96,15 +94,15 @@ class Tree:
             return process.ppid() in self._members or process.environ().get(MARK) == self._mark
         return False
 
-    def read(self, reader: Callable[[int], T]) -> dict[int, T]:
+    def read[T](self, reader: Callable[[int], T]) -> dict[int, T]:
         """Leaves out a process that exits meanwhile. One that may not be read raises PermissionError."""
         readings = {}
         for pid in self.pids():
             try:
                 readings[pid] = reader(pid)
-            except (psutil.AccessDenied, PermissionError):
+            except psutil.AccessDenied, PermissionError:
                 raise PermissionError("the kernel does not show one of the engine's processes to this user") from None
-            except (psutil.NoSuchProcess, OSError):
+            except psutil.NoSuchProcess, OSError:
                 continue
         return readings
 

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.corpus.load import package_pins
 from harness.corpus.task import Task
@@ -32,8 +32,6 @@ MEASURING_CODE = (
 )
 """The code that measures and judges. An edit to any other code reruns no attempt."""
 
-T = TypeVar("T")
-
 
 def measuring_digest() -> str:
     return tree_digest(PACKAGE / part for part in MEASURING_CODE)
@@ -44,7 +42,7 @@ def task_digests(tasks: Sequence[Task]) -> dict[str, str]:
     return {task.id: digest_of([task.source.digest, [pins[name] for name in task.source.packages]]) for task in tasks}
 
 
-def shard_of(tasks: Sequence[T], shard: tuple[int, int] | None) -> Sequence[T]:
+def shard_of[T](tasks: Sequence[T], shard: tuple[int, int] | None) -> Sequence[T]:
     """Tasks are in the order of their ids, so dealing them out in turn splits every subset and family evenly."""
     return tasks[shard[0] - 1 :: shard[1]] if shard else tasks
 
@@ -107,7 +105,7 @@ class Plan:
         return task_digests(self.tasks)
 
     @property
-    def attempts(self) -> "Attempts":
+    def attempts(self) -> Attempts:
         """Those of this run, which for a shard are a part of all."""
         parameters = self.parameters
         each = len(parameters.engines) * parameters.k
@@ -144,6 +142,6 @@ class Attempts(Sequence[Attempt]):
     def __iter__(self) -> Iterator[Attempt]:
         return map(self.plan.attempt, self.positions)
 
-    def without(self, inputs: Collection[str]) -> "Attempts":
+    def without(self, inputs: Collection[str]) -> Attempts:
         kept = (position for position in self.positions if self.plan.attempt(position).inputs not in inputs)
         return Attempts(self.plan, kept) if inputs else self

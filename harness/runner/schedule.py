@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from harness.corpus.task import Task
 from harness.runner.rig import Rig
@@ -19,10 +19,7 @@ class Work(Protocol):
     def engine(self) -> str: ...
 
 
-W = TypeVar("W", bound=Work)
-
-
-async def schedule(
+async def schedule[W: Work](
     rig: Rig,
     work: Iterable[W],
     jobs: int | None,

@@ -78,7 +78,7 @@ class Seat:
         try:
             async with self.deadline(CLOSE_SECONDS):
                 await self.link.close()
-        except (OperationError, WorkerLost, TimeoutError):
+        except OperationError, WorkerLost, TimeoutError:
             return False
         return True
 
@@ -89,7 +89,7 @@ class Seat:
             async with asyncio.timeout(CLOSE_SECONDS):
                 with contextlib.suppress(OperationError):
                     await self.link.close()
-        except (WorkerLost, TimeoutError):
+        except WorkerLost, TimeoutError:
             await self.drop_worker()
 
     async def drop_engine(self) -> None:

@@ -79,7 +79,7 @@ def at(value: Any, path: Path) -> Any:
     try:
         for key in path:
             value = value[key]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
     return value
 

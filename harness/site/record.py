@@ -16,7 +16,7 @@ def includes(seen: Any, wanted: Any) -> bool:
     if isinstance(wanted, dict):
         return isinstance(seen, dict) and all(key in seen and includes(seen[key], wanted[key]) for key in wanted)
     if isinstance(wanted, list):
-        return isinstance(seen, list) and len(seen) == len(wanted) and all(map(includes, seen, wanted))
+        return isinstance(seen, list) and len(seen) == len(wanted) and all(map(includes, seen, wanted, strict=False))
     return bool(seen == wanted) and isinstance(seen, bool) == isinstance(wanted, bool)
 
 

@@ -15,10 +15,12 @@ from typing import Any
 import brotli
 from aiohttp import WSMsgType, web
 from multidict import CIMultiDict
+lazy from PIL import Image
 
 from harness.corpus.schema import Chunk, Route
 from harness.corpus.task import Source
 from harness.corpus.values import fill, fill_text
+from harness.site import react
 from harness.site.record import Record, Seen, matches
 
 _BLANK = Route(path="/", body="<!doctype html><title></title>")
@@ -137,6 +139,8 @@ class Responder:
                 return await self._socket(request, seen)
             case ["image.png"]:
                 return _image(request.query)
+            case ["react.js"] if react.PACKAGES.issubset(self._source.packages):
+                return web.Response(text=react.script(self._packages), content_type="text/javascript")
             case ["packages", name, *rest] if name in self._source.packages:
                 if file := _inside(self._packages / name, "/".join(rest)):
                     return web.Response(body=file.read_bytes(), content_type=_type_of(file.name), charset="utf-8")
@@ -160,8 +164,6 @@ class Responder:
 
 
 def _image(query: Mapping[str, str]) -> web.Response:
-    from PIL import Image
-
     width, height = (min(int(query.get(side, 10)), 2000) for side in ("width", "height"))
     png = io.BytesIO()
     Image.new("RGB", (width, height), query.get("color", "black")).save(png, "PNG")

@@ -125,7 +125,7 @@ class Site(dict[str, Any]):
             self.record.add(seen)
             try:
                 return await self._responder.respond(request, seen)
-            except (ConnectionError, web.HTTPException):
+            except ConnectionError, web.HTTPException:
                 raise
             except OSError as error:
                 self.fault = error

@@ -106,7 +106,7 @@ class Round(Model):
     shared: list[str] = Field(default_factory=list)
     """The engines whose binary also ran outside the round."""
     footprints: dict[str, Footprint] = Field(default_factory=dict)
-    baseline: "Manifest | None" = None
+    baseline: Manifest | None = None
     """Round A's, in round B."""
 
 

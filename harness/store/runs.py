@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -30,7 +30,6 @@ _OTHER_LANES = {
     AGENT_RECORD: "an agent run. For its report: hbench agents report",
 }
 
-M = TypeVar("M", bound=BaseModel)
 _ROW_FIELDS = set(Row.model_fields)
 
 
@@ -75,7 +74,7 @@ def read_tasks(directory: Path) -> list[TaskRecord]:
     return list(read_lines(TaskRecord, directory / TASKS, whole=True))
 
 
-def read_lines(model: type[M], path: Path, *, whole: bool) -> Iterator[M]:
+def read_lines[M: BaseModel](model: type[M], path: Path, *, whole: bool) -> Iterator[M]:
     shown = f"{path.parent.name}/{path.name}"
     if not path.is_file():
         raise UsageError(f"{shown}: no such file. Restore it, or make the run again.")
@@ -111,7 +110,7 @@ def edited_files(directory: Path) -> list[str]:
         manifest = json.loads((directory / MANIFEST).read_text("utf-8-sig"))
         if manifest["files"][MANIFEST] != _seal(manifest):
             return [MANIFEST]
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         return [MANIFEST]
     paths = [directory / name for name in (RESULTS, TASKS) if name in manifest["files"]]
     return [path.name for path in paths if not path.is_file() or file_digest(path) != manifest["files"][path.name]]

@@ -1,1 +1,1 @@
-COPY --from=node:24-slim /usr/local/ /opt/node/
+COPY --from=node:26-slim /usr/local/ /opt/node/

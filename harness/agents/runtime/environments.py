@@ -11,6 +11,7 @@ from harbor.environments.docker.docker import DockerEnvironment
 from harness.agents.layout import RELAY_SOCKET
 from harness.agents.runtime.stage import Stage
 from harness.agents.runtime.tools import Tools
+lazy from harness.agents.runtime.relay import serve
 
 
 @runtime_checkable
@@ -74,8 +75,6 @@ class DockerStage(DockerEnvironment):
         self.stage = Stage(setting, self.environment_dir.parent)
 
     async def start(self, force_build: bool) -> None:
-        from harness.agents.runtime.relay import serve
-
         self._shared.mkdir()
         await self.stage.start()
         await self.stage.tools.open()

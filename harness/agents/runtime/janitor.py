@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+lazy import kernel
+
 from harness.agents.keys import scrub_files
 from harness.agents.record import arm_folder, read_record
 
@@ -21,8 +23,6 @@ def tidy(directory: Path) -> None:
 
 def _sweep(tags: dict[str, str]) -> None:
     """By tag, since a create whose answer was lost leaves a browser whose id no one knows."""
-    import kernel
-
     failure = None
     with kernel.Kernel() as client:
         for browser in list(client.browsers.list(tags=tags)):

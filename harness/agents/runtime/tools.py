@@ -3,7 +3,10 @@
 import asyncio
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from mcp import ClientSession, MCPError, StdioServerParameters, stdio_client, types
+lazy from mcp.types import Tool
 
 from harness.agents.guard import narrowed, refusal
 from harness.agents.layout import Setting
@@ -11,9 +14,6 @@ from harness.agents.runtime.trajectories import ToolUse
 from harness.corpus.values import fill
 from harness.processes.reaper import MARK
 from harness.processes.sealing import sealed_environment
-
-if TYPE_CHECKING:  # The SDK takes longer to import than Harbor, and many arms never start a server.
-    from mcp.types import Tool
 
 _CALL_SECONDS = 90
 
@@ -47,8 +47,6 @@ class Tools:
 
     async def _hold(self) -> None:
         """The SDK's contexts must end in the task that began them, and Harbor gives each phase a task."""
-        from mcp import ClientSession, StdioServerParameters, stdio_client
-
         server = StdioServerParameters(**self._parameters)
         try:
             with self._log.open("w") as log:
@@ -78,8 +76,6 @@ class Tools:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[bool, str]:
         """Whether it worked, and its answer."""
-        from mcp import MCPError, types
-
         if self.spent:
             return False, "You have used all your steps. Stop now."
         self.calls.append(use := ToolUse(tool, arguments))

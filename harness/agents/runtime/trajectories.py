@@ -40,7 +40,7 @@ def read_calls(logs: Path) -> list[ToolUse]:
     """An agent that was cut off may have left no trajectory, or half of one."""
     try:
         trajectory = Trajectory.model_validate_json((logs / _FILE).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
     calls = []
     for step in trajectory.steps:

@@ -89,10 +89,10 @@ class Element:
         whole = self.tag in ("html", "body")
         return float("inf") if whole else self.node + _last_node(self.html) - _last_node("") + (self.tag == "head")
 
-    def holds(self, other: "Element") -> bool:
+    def holds(self, other: Element) -> bool:
         return self.node < other.node < self._end
 
-    def among(self, elements: list["Element"]) -> list["Element"]:
+    def among(self, elements: list[Element]) -> list[Element]:
         """Its descendants, out of elements in document order."""
         start, end = (bisect.bisect(elements, node, key=lambda each: each.node) for node in (self.node, self._end - 1))
         return elements[start:end]

@@ -17,10 +17,10 @@ class Scope(Partial):
 
     _tab: Tab
 
-    def _within(self, find: Find, description: str) -> "Locator":
+    def _within(self, find: Find, description: str) -> Locator:
         return Locator(self._tab, find, description)
 
-    def locator(self, selector: str, *, has_text: Text | None = None) -> "Locator":
+    def locator(self, selector: str, *, has_text: Text | None = None) -> Locator:
         if selector.startswith("text=") and ">>" not in selector and selector[5:6] != "/":
             quoted = selector[5:6] in ("'", '"')
             return self.get_by_text(selector[6:-1] if quoted else selector[5:], exact=quoted).filter(has_text=has_text)
@@ -29,19 +29,19 @@ class Scope(Partial):
     def _select(self, document: Document, selector: str) -> list[Element]:
         return document.select(selector)
 
-    def get_by_text(self, text: Text, *, exact: bool | None = None) -> "Locator":
+    def get_by_text(self, text: Text, *, exact: bool | None = None) -> Locator:
         return self._within(lambda document: finding.by_text(document, text, exact), f"text {text!r}")
 
-    def get_by_label(self, text: Text, *, exact: bool | None = None) -> "Locator":
+    def get_by_label(self, text: Text, *, exact: bool | None = None) -> Locator:
         return self._within(lambda document: finding.by_label(document, text, exact), f"label {text!r}")
 
-    def get_by_role(self, role: str, *, name: Text | None = None, exact: bool | None = None) -> "Locator":
+    def get_by_role(self, role: str, *, name: Text | None = None, exact: bool | None = None) -> Locator:
         return self._within(lambda document: finding.by_role(document, role, name, exact), f"{role} {name!r}")
 
-    def get_by_placeholder(self, text: Text, *, exact: bool | None = None) -> "Locator":
+    def get_by_placeholder(self, text: Text, *, exact: bool | None = None) -> Locator:
         return self.locator("[placeholder]")._keep(lambda each: reads(each.attributes["placeholder"], text, exact))
 
-    def get_by_test_id(self, test_id: Text) -> "Locator":
+    def get_by_test_id(self, test_id: Text) -> Locator:
         return self.locator("[data-testid]")._keep(lambda each: reads(each.attributes["data-testid"], test_id, True))
 
 
@@ -49,7 +49,7 @@ class Locator(Scope):
     def __init__(self, tab: Tab, find: Find, description: str) -> None:
         self._tab, self._find, self._description = tab, find, description
 
-    def _within(self, find: Find, description: str) -> "Locator":
+    def _within(self, find: Find, description: str) -> Locator:
         def inside(document: Document) -> list[Element]:
             found = find(document)
             return list(dict.fromkeys(each for parent in self._find(document) for each in parent.among(found)))
@@ -61,7 +61,7 @@ class Locator(Scope):
             raise Unsupported(f"Locator.locator({selector!r})")
         return document.select(selector)
 
-    def _keep(self, wanted: Callable[[Element], bool]) -> "Locator":
+    def _keep(self, wanted: Callable[[Element], bool]) -> Locator:
         return Locator(self._tab, lambda document: list(filter(wanted, self._find(document))), self._description)
 
     def _all(self) -> list[Element]:
@@ -79,24 +79,24 @@ class Locator(Scope):
             raise TimeoutError(f"{self._description} is not enabled")
         return element
 
-    def filter(self, *, has_text: Text | None = None) -> "Locator":
+    def filter(self, *, has_text: Text | None = None) -> Locator:
         return self if has_text is None else self._keep(lambda each: reads(each.text, has_text))
 
-    def nth(self, index: int) -> "Locator":
+    def nth(self, index: int) -> Locator:
         return Locator(self._tab, lambda document: self._find(document)[index : index + 1 or None], self._description)
 
     @property
-    def first(self) -> "Locator":
+    def first(self) -> Locator:
         return self.nth(0)
 
     @property
-    def last(self) -> "Locator":
+    def last(self) -> Locator:
         return self.nth(-1)
 
     def count(self) -> int:
         return len(self._all())
 
-    def all(self) -> list["Locator"]:
+    def all(self) -> list[Locator]:
         return list(map(self.nth, range(self.count())))
 
     def text_content(self) -> str:

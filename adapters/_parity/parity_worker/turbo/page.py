@@ -21,10 +21,10 @@ _BY_SELECTOR = {
 
 
 class ElementHandle(Locator):
-    def query_selector(self, selector: str) -> "ElementHandle | None":
+    def query_selector(self, selector: str) -> ElementHandle | None:
         return next(iter(_handles(self.locator(selector))), None)
 
-    def query_selector_all(self, selector: str) -> list["ElementHandle"]:
+    def query_selector_all(self, selector: str) -> list[ElementHandle]:
         return _handles(self.locator(selector))
 
 
