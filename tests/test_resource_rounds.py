@@ -176,7 +176,7 @@ def test_telemetry_flags_a_busy_host_and_can_be_turned_off(place):
 
 
 @pytest.mark.real
-def test_doit_builds_a_real_pair_as_one_unit(place, checkout, monkeypatch):
+def test_doit_builds_a_real_pair_as_one_unit(place, checkout, monkeypatch, capfd):
     from harness.build import resource_rounds
 
     for name, binary in {
@@ -206,5 +206,6 @@ def test_doit_builds_a_real_pair_as_one_unit(place, checkout, monkeypatch):
     place.hbench("audit")
     before = place.rows("resources_a"), place.rows("resources")
     place.write("tasks/unselected.toml", f'kind = "raw_cdp"\n[[task]]\n{task}\nequals = "x"')
-    assert "nothing that affects measuring" in place.hbench("doit report:resources")
+    place.hbench("doit report:resources")
+    assert "nothing that affects measuring" in capfd.readouterr().err
     assert (place.rows("resources_a"), place.rows("resources")) == before

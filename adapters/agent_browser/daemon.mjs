@@ -1,15 +1,13 @@
 // Runs agent-browser's commands against the one daemon of this worker.
 import { execFile } from "node:child_process";
-import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { findNativeBinary, nativeTarget } from "agent-browser/scripts/native.js";
 
 // The package's Node shim only spawns this binary, and costs far more than a command does.
-const { platform, arch } = process;
-const BINARY = fileURLToPath(import.meta.resolve(`agent-browser/bin/agent-browser-${platform}-${arch}`));
-chmodSync(BINARY, 0o755); // the package leaves this to its install script
+const BINARY = findNativeBinary(join(import.meta.dirname, "node_modules/agent-browser"), nativeTarget());
 
 const execute = promisify(execFile);
 const SESSION = "bench";

@@ -19,7 +19,17 @@ _TRANSIENT = {
     "ApiConnectionError",
     "NetworkConnectionError",
 }
-_AGENTS_OWN = ("agent_exhausted_budget", "agent_refused_task")
+_AGENTS_OWN = {
+    "NonZeroAgentExitCodeError",
+    "ContextWindowExceededError",
+    "ContextLengthExceededError",
+    "OutputTokenExceededError",
+    "OutputLengthExceededError",
+    "AgentSafetyRefusalError",
+    "ContentPolicyViolationError",
+}
+"""The errors after which Harbor holds the reward valid, but for a timeout."""
+_VERIFIERS_OWN = {"VerifierTimeoutError", "RewardFileNotFoundError", "RewardFileEmptyError", "VerifierOutputParseError"}
 
 
 @dataclass(frozen=True)
@@ -27,8 +37,6 @@ class Ending:
     rewards: Mapping[str, float] = field(default_factory=dict)
     error: str | None = None
     """The name of the first exception."""
-    cause: str | None = None
-    """Harbor's cause for that exception."""
     phase: Phase = "agent"
     out_of_steps: bool = False
 
@@ -55,7 +63,7 @@ def verdict(ending: Ending) -> Verdict:
     if ending.phase == "install":
         return Verdict("infra", AGENT_INSTALL)
     if ending.phase == "verifier":
-        return Verdict("judge_error" if ending.cause == "verifier_failed" else "infra")
+        return Verdict("judge_error" if ending.error in _VERIFIERS_OWN else "infra")
     return _after_agent_error(ending)
 
 
@@ -64,6 +72,6 @@ def _after_agent_error(ending: Ending) -> Verdict:
     if ending.error == "AgentTimeoutError":
         return Verdict("timeout" if graded else "infra")
     # Harbor names an error from words in the agent's output, where a page's "rate limit" also stands.
-    if ending.out_of_steps or ending.cause in _AGENTS_OWN or ending.error == "NonZeroAgentExitCodeError":
+    if ending.out_of_steps or ending.error in _AGENTS_OWN:
         return Verdict("fail" if graded else "infra")
     return Verdict("infra", TRANSIENT_API if ending.error in _TRANSIENT else None)

@@ -1,7 +1,8 @@
 """A parity run as the terminal and the reports tell it. Nothing here reads anything but the run."""
 
+import itertools
 import json
-import os
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +58,7 @@ def _finding(status: str, found: Divergence, labels: tuple[str, str]) -> Finding
     """Long values are cut around the first character that differs."""
     name, *rest = found.path
     texts = [_written(found.expected), _written(found.seen)]
-    same = len(os.path.commonprefix(texts))  # noqa: RUF071
+    same = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, *texts, strict=False)))
     start = max(same - _LEAD, 0) * (max(map(len, texts)) > _SHOWN_CHARACTERS)
     cut = (clip("…" * bool(start) + text[start:], _SHOWN_CHARACTERS) for text in texts)
     path = clip(f"{name}" + "".join(f"[{_written(key)}]" for key in rest), _SHOWN_CHARACTERS)

@@ -6,7 +6,8 @@ from typing import Any, NoReturn, Protocol, runtime_checkable
 
 from harbor.environments.base import BaseEnvironment
 from harbor.environments.capabilities import EnvironmentCapabilities
-from harbor.environments.docker.docker import DockerEnvironment
+from harbor.environments.docker.docker import DockerEnvironment, DockerOptions
+from harbor.models.trial.config import ServiceVolumeConfig
 
 from harness.agents.layout import RELAY_SOCKET
 from harness.agents.runtime.stage import Stage
@@ -65,14 +66,20 @@ class HostStage(BaseEnvironment):
     upload_file = upload_dir = download_file = download_dir = exec
 
 
+class _DockerOptions(DockerOptions):
+    setting: str
+
+
 class DockerStage(DockerEnvironment):
     """The agent is in a container, and one socket leads from there to the guarded tools."""
 
-    def __init__(self, *, setting: str, mounts: list[Any] | None = None, **given: Any) -> None:
+    options_model = _DockerOptions
+
+    def __init__(self, *, mounts: list[Any] | None = None, **given: Any) -> None:
         self._shared = Path.cwd() / secrets.token_hex(4)
-        shared = {"type": "bind", "source": str(self._shared), "target": str(RELAY_SOCKET.parent)}
+        shared = ServiceVolumeConfig(type="bind", source=str(self._shared), target=str(RELAY_SOCKET.parent))
         super().__init__(mounts=[*(mounts or []), shared], **given)
-        self.stage = Stage(setting, self.environment_dir.parent)
+        self.stage = Stage(given["setting"], self.environment_dir.parent)
 
     async def start(self, force_build: bool) -> None:
         self._shared.mkdir()

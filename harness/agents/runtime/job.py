@@ -71,9 +71,9 @@ class _Judge:
             return
         row = outcome.row(self._arm, self._directory, retries)
         if outcome.error and outcome.verdict.retry_as and len(retries) < self._record.limits.retries:
-            # Harbor retries by the name of the trial's own exception. It knows no phases, and does not look at the
-            # exceptions of steps, where all of a ClawBench agent's are.
-            event.result.exception_info = outcome.error.model_copy(update={"exception_type": outcome.verdict.retry_as})
+            # Harbor retries by the names of a trial's exceptions, and knows no phases.
+            for error in event.result.recorded_exceptions():
+                error.exception_type = outcome.verdict.retry_as
             retries.append(Retry(reason=str(row.reason), cost_usd=row.cost_usd))
             kept = arm_folder(self._directory, self._arm) / "retried" / f"{row.task_id}.{len(retries)}"
             shutil.copytree(outcome.folder, kept, symlinks=True)  # Harbor deletes it

@@ -8,7 +8,7 @@ from typing import Any
 
 import kernel
 import websockets
-from harbor.environments.kernel import KernelEnvironment
+from harbor.environments.kernel import KernelEnvironment, KernelOptions
 from harbor.models.verifier.result import VerifierResult
 from harbor.verifier.verifier import Verifier
 
@@ -26,11 +26,17 @@ class BrowserUnavailableError(Exception):
     """Kernel could not make a browser just now."""
 
 
+class _Options(KernelOptions):
+    setting: str
+
+
 class KernelStage(KernelEnvironment):
-    def __init__(self, *, setting: str, environment_dir: Path, **given: Any) -> None:
+    options_model = _Options
+
+    def __init__(self, *, environment_dir: Path, **given: Any) -> None:
         overrides = json.loads((environment_dir.parent / OVERRIDES).read_text())
         super().__init__(environment_dir=environment_dir, browser_create_overrides=overrides, **given)
-        self.setting, self.browser_id = read_setting(setting), ""
+        self.setting, self.browser_id = read_setting(given["setting"]), ""
         self.graded = self._started = False
         self._cleanup = contextlib.AsyncExitStack()
         self._tools: Tools | None = None

@@ -31,7 +31,6 @@ class Outcome:
             Ending(
                 self._rewards,
                 self.error.exception_type if self.error else None,
-                self.error.policy.cause if self.error else None,
                 self._phase(),
                 self._out_of_steps,
             )

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from typing import Any
 
@@ -36,7 +37,7 @@ class Partial:
 
 
 def _checked(method: Callable[..., Any]) -> Callable[..., Any]:
-    known = inspect.signature(method).parameters
+    known = inspect.signature(method, annotation_format=Format.STRING).parameters
 
     @functools.wraps(method)
     def call(*args: Any, **options: Any) -> Any:
