@@ -73,7 +73,7 @@ class _DockerOptions(DockerOptions):
 class DockerStage(DockerEnvironment):
     """The agent is in a container, and one socket leads from there to the guarded tools."""
 
-    options_model = _DockerOptions
+    options_model = _DockerOptions  # type: ignore[assignment]  # mypy infers a constructor for the base
 
     def __init__(self, *, mounts: list[Any] | None = None, **given: Any) -> None:
         self._shared = Path.cwd() / secrets.token_hex(4)

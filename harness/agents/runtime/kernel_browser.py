@@ -31,7 +31,7 @@ class _Options(KernelOptions):
 
 
 class KernelStage(KernelEnvironment):
-    options_model = _Options
+    options_model = _Options  # type: ignore[assignment]  # mypy infers a constructor for the base
 
     def __init__(self, *, environment_dir: Path, **given: Any) -> None:
         overrides = json.loads((environment_dir.parent / OVERRIDES).read_text())
