@@ -101,4 +101,4 @@ async def main(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 20))
+    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 60))
