@@ -3,12 +3,14 @@
 python -m benchmarks.speed [--engines LIST] [--subsets LIST] [--tasks N] [--rounds N] [--seed TEXT]
 
 All three run one attempt at a time against an engine that stays up, and take turns round by round. The harness's time
-includes its site, identity gate, checks and rows. The two loops get their sites for free.
+includes its site, identity gate, checks and rows. The two loops get their sites for free. They read no answer, so the
+sample is of tasks that need none.
 """
 
 import argparse
 import asyncio
 import dataclasses
+import itertools
 import json
 import random
 import statistics
@@ -111,19 +113,17 @@ def compare(engine: str, subset: str, options: argparse.Namespace) -> list[float
         Workspace(Path.cwd()), Parameters(selection=Selection(subsets=[subset]), engines=[engine], jobs=1)
     )
     straight = [task for task in prepared.plan.tasks if is_straight(task)]
-    random.Random(options.seed).shuffle(straight)
+    random.Random(f"{options.seed}:{subset}").shuffle(straight)
     tasks: list[Task] = []
-    for start in range(0, 3 * options.tasks, options.tasks):
+    for batch in itertools.batched(straight[: 3 * options.tasks], options.tasks, strict=False):
         if len(tasks) < options.tasks:
-            batch = straight[start : start + options.tasks]
             rows = harness(narrowed(prepared, batch, 1))[1]
             tasks += [task for task, row in zip(batch, rows, strict=True) if not (row.failure or row.first_outcome)]
     if len(tasks := tasks[: options.tasks]) < 2:
         return None
-    # A light engine's attempts are too short to time singly.
-    warm, cold = narrowed(prepared, tasks, 1 if engine == "chrome" else 4), narrowed(prepared, tasks, 1)
+    same = narrowed(prepared, tasks, options.tasks // len(tasks))
     rounds = [
-        (harness(warm)[0], asyncio.run(loop(warm, cold=False)), asyncio.run(loop(cold, cold=True)))
+        (harness(same)[0], asyncio.run(loop(same, cold=False)), asyncio.run(loop(same, cold=True)))
         for _ in range(options.rounds)
     ]
     times = [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
