@@ -12,6 +12,7 @@ import asyncio
 import dataclasses
 import itertools
 import json
+import math
 import random
 import statistics
 import sys
@@ -41,7 +42,7 @@ from harness.store.manifest import Parameters
 from harness.store.rows import Row
 from harness.workspace import Workspace
 
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 10
 
 
 def is_straight(task: Task) -> bool:
@@ -59,13 +60,13 @@ def narrowed(prepared: Prepared, tasks: Sequence[Task], k: int) -> Prepared:
     return dataclasses.replace(prepared, plan=dataclasses.replace(prepared.plan, tasks=tasks, parameters=parameters))
 
 
-def harness(prepared: Prepared) -> tuple[float, list[Row]]:
-    """Seconds for each attempt after the first, which pays for the launch."""
-    ends: list[float] = []
+def harness(prepared: Prepared) -> tuple[list[float], list[Row]]:
+    """Seconds for each attempt."""
+    ends = [time.perf_counter()]
     run = describe(prepared, "speed")
     with tempfile.TemporaryDirectory() as directory:
         fill_run(Path(directory), run, prepared.plan, {}, lambda *_: ends.append(time.perf_counter()))
-    return (ends[-1] - ends[0]) / max(len(ends) - 1, 1), run.rows
+    return [end - start for start, end in itertools.pairwise(ends)], run.rows
 
 
 async def in_own_process(seat: Seat, endpoint: Endpoint, operations: bare.Operations) -> None:
@@ -81,8 +82,8 @@ async def in_own_process(seat: Seat, endpoint: Endpoint, operations: bare.Operat
         await worker.stop()
 
 
-async def loop(prepared: Prepared, *, cold: bool) -> float:
-    """Seconds for each attempt after the first. One that meets an error is named, and earns no time."""
+async def loop(prepared: Prepared, *, cold: bool) -> list[float]:
+    """Seconds for each attempt. One that meets an error is named, and has NaN."""
     plan, seconds = prepared.plan, []
     engine, driver = plan.parameters.engines[0], plan.tasks[0].driver
     async with open_rig(plan.equipment) as rig, Seat(rig, driver, engine) as seat:
@@ -103,8 +104,16 @@ async def loop(prepared: Prepared, *, cold: bool) -> float:
                     seconds.append(time.perf_counter() - started)
                 except (OperationError, TimeoutError) as error:
                     notice(f"{attempt.task.id} on {engine}, {'cold' if cold else 'warm'}: {error!r}")
+                    seconds.append(math.nan)
                     await seat.abandon()
-    return statistics.fmean(seconds[1:])
+    return seconds
+
+
+def one_round(prepared: Prepared) -> list[float]:
+    """Each way's mean seconds, over the attempts that all three finished. The first, which warms up, is left out."""
+    ways = harness(prepared)[0], asyncio.run(loop(prepared, cold=False)), asyncio.run(loop(prepared, cold=True))
+    finished = [times for times in list(zip(*ways, strict=True))[1:] if not math.isnan(sum(times))]
+    return [statistics.fmean(seconds) for seconds in zip(*finished, strict=True)]
 
 
 def compare(engine: str, subset: str, options: argparse.Namespace) -> list[float] | None:
@@ -122,10 +131,7 @@ def compare(engine: str, subset: str, options: argparse.Namespace) -> list[float
     if len(tasks := tasks[: options.tasks]) < 2:
         return None
     same = narrowed(prepared, tasks, options.tasks // len(tasks))
-    rounds = [
-        (harness(same)[0], asyncio.run(loop(same, cold=False)), asyncio.run(loop(same, cold=True)))
-        for _ in range(options.rounds)
-    ]
+    rounds = [one_round(same) for _ in range(options.rounds)]
     times = [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
     notice("  ".join(line(engine, subset, *times)))
     return times
