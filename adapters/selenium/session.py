@@ -116,3 +116,6 @@ def close(s: Session) -> None:
         for handle in set(s.driver.window_handles) - set(s.found_tabs):
             s.driver.switch_to.window(handle)
             s.driver.close()
+        # `quit` joins the thread that reads BiDi, which at times notices the closed socket only after ten seconds.
+        if bidi := s.driver._websocket_connection:
+            bidi.response_wait_timeout = 0
