@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { ask, batch, busy, idle, run, stop } from "./daemon.mjs";
 
 // The daemon keeps what these start from one connection to the next, even if the engine dies.
-const LASTING = /--headers|\b(har|trace|profiler) start\b|\bstate (save|load)\b/;
+const LASTING = /--headers|--init-script|\nset |\b(har|trace|profiler) start\b|\bstate (save|load)\b/;
 const RESIZES = /\bset (viewport|device)\b/;
 
 export async function connect(session, { ws }) {
@@ -244,7 +244,7 @@ export const operations = {
     const path = join(tmpdir(), `init-${session.flags.length}.js`);
     await writeFile(path, source);
     // The first command with the new flag reconnects, and the daemon returns to the tab that it was on.
-    session.flags.push("--init-script", path);
+    session.flags.push(...note(session, ["--init-script", path]));
     await listTabs(session);
   },
 
