@@ -1,16 +1,20 @@
 """Rounds A and B, the gate, and the report."""
 
 import json
+import os
 import shlex
+from subprocess import PIPE, Popen
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.build import presets
+from harness.processes.children import Nursery
+from harness.processes.reaper import MARK
 from harness.reporting.render import render_all
 from harness.resources import profiler
-from harness.resources.telemetry import disturbances
+from harness.resources.telemetry import Others, disturbances
 from harness.scoring.costs import costs_of
 from harness.scoring.spread import spread
 from harness.store.manifest import Round
@@ -159,6 +163,19 @@ def test_a_profiler_fault_changes_no_verdict(place, monkeypatch):
     for own in (row["resources"] for row in place.rows("b")):
         assert own["cpu_total_ms"] is own["pss_peak_bytes"] is None
         assert own["unread"]["cpu_total_ms"] == "division by zero"
+
+
+def test_a_daemon_of_ours_is_not_another_process_once_it_loses_its_mark():
+    script = "echo $$; read go; exec env -i sh -c 'echo; read go'"
+    with Nursery() as nursery:
+        options = {"env": os.environ | {MARK: f"{nursery.directory}/1/"}, "stdin": PIPE, "stdout": PIPE, "bufsize": 0}
+        with Popen(["setsid", "--fork", "sh", "-c", script], **options) as daemon:
+            pid, others = int(daemon.stdout.readline()), Others(nursery)
+            assert pid not in others.cpu_seconds()
+            daemon.stdin.write(b"\n")
+            daemon.stdout.readline()
+            assert pid not in others.cpu_seconds()
+            assert pid in Others(nursery).cpu_seconds()
 
 
 def test_telemetry_flags_a_busy_host_and_can_be_turned_off(place):

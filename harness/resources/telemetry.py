@@ -34,22 +34,36 @@ def _swapped_bytes() -> int:
     return swap.sin + swap.sout
 
 
-def _others_cpu_seconds(nursery: Nursery) -> float:
-    """Of the processes that are not this command's, with the children that they have reaped."""
-    me = psutil.Process()
-    own = {me.pid, *marked(str(nursery.directory)), *(child.pid for child in me.children(recursive=True))}
-    # The remains of an engine that was killed are reaped by one of these.
-    adopters = {1, *(parent.pid for parent in me.parents())}
-    return sum(
-        times.user + times.system + (process.pid not in adopters) * (times.children_user + times.children_system)
-        for process in psutil.process_iter(["cpu_times"])
-        if process.pid not in own and (times := process.info["cpu_times"])
-    )
+class Others:
+    """The processes that are not this command's."""
+
+    def __init__(self, nursery: Nursery) -> None:
+        self._nursery = nursery
+        self._own: set[psutil.Process] = set()
+
+    def cpu_seconds(self) -> dict[int, float]:
+        """By pid, with the children that each has reaped."""
+        me, processes = psutil.Process(), list(psutil.process_iter(["cpu_times", "status", "ppid"]))
+        pids = {me.pid, *marked(str(self._nursery.directory)), *(child.pid for child in me.children(recursive=True))}
+        # The remains of an engine that was killed lose their mark and their parent, and wait for one of these.
+        adopters = {1, *(parent.pid for parent in me.parents())}
+        self._own = {
+            process
+            for process in processes
+            if process.pid in pids
+            or process in self._own
+            or (process.info["status"] == psutil.STATUS_ZOMBIE and process.info["ppid"] in adopters)
+        }
+        return {
+            process.pid: sum(times[: 2 if process.pid in adopters else 4])
+            for process in processes
+            if process not in self._own and (times := process.info["cpu_times"])
+        }
 
 
 class _Watch:
     def __init__(self, nursery: Nursery) -> None:
-        self._nursery = nursery
+        self._foreign = Others(nursery)
         self._started = time.monotonic()
         self._stalled = {resource: _stalled_seconds(resource) for resource in ("cpu", "memory", "io")}
         self._swapped = _swapped_bytes()
@@ -62,7 +76,7 @@ class _Watch:
     def sample(self) -> None:
         self._loads.append(os.getloadavg()[0])
         self._available.append(psutil.virtual_memory().available)
-        self._others.append(_others_cpu_seconds(self._nursery))
+        self._others.append(sum(self._foreign.cpu_seconds().values()))
 
     def summary(self) -> Telemetry:
         self.sample()
