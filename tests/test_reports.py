@@ -10,6 +10,7 @@ from harness.store.manifest import Absence
 from harness.store.rows import FirstOutcome
 from tests.made_up import FAILURE, made_up_run
 from tests.reported import HOSTILE, hostile_run, run_with, save, statuses
+from tests.support import ROOT
 
 BOTH = ("report.md", "report.html")
 
@@ -70,7 +71,8 @@ def test_reports_are_the_same_bytes_in_any_zone_locale_and_hash_order(place):
     files = sorted(place.root.glob("reports/trends/b.*"))
     first = [path.read_bytes() for path in files]
     elsewhere = {"TZ": "Asia/Kathmandu", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONHASHSEED": "7"}
-    process = place.spawn("harness", "report", "a", "b", env=elsewhere)
+    # In this locale, the editable install cannot name a checkout whose path has accents.
+    process = place.spawn("harness", "report", "a", "b", env=elsewhere | {"PYTHONPATH": str(ROOT)})
     assert "trends" in process.communicate()[0] and process.returncode == 0
     assert len(first) == 2 and [path.read_bytes() for path in files] == first
 
