@@ -76,7 +76,7 @@ def test_the_built_in_agent_does_a_task_and_is_held_to_its_tools_and_steps(real,
                 ("browser_navigate", {"url": f"{services.url}/proxies"}),
                 ("browser_snapshot", {"filename": str(real.root / "written.txt")}),
             ]
-            return [*tries, *[("browser_snapshot", {})] * 9][len(seen)]
+            return [*tries, *[("browser_navigate", {"url": site})] * 9][len(seen)]
         if not task:
             return "I have done it."
         if limited:

@@ -70,9 +70,9 @@ def test_reports_are_the_same_bytes_in_any_zone_locale_and_hash_order(place):
     place.hbench("report a b")
     files = sorted(place.root.glob("reports/trends/b.*"))
     first = [path.read_bytes() for path in files]
-    elsewhere = {"TZ": "Asia/Kathmandu", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONHASHSEED": "7"}
-    # In this locale, the editable install cannot name a checkout whose path has accents.
-    process = place.spawn("harness", "report", "a", "b", env=elsewhere | {"PYTHONPATH": str(ROOT)})
+    utf8 = "0" if str(ROOT).isascii() else "1"  # without it, this locale cannot name a checkout whose path has accents
+    elsewhere = {"TZ": "Asia/Kathmandu", "LC_ALL": "C", "PYTHONUTF8": utf8, "PYTHONHASHSEED": "7"}
+    process = place.spawn("harness", "report", "a", "b", env=elsewhere)
     assert "trends" in process.communicate()[0] and process.returncode == 0
     assert len(first) == 2 and [path.read_bytes() for path in files] == first
 
