@@ -40,22 +40,22 @@ class Others:
     def __init__(self, nursery: Nursery) -> None:
         self._nursery = nursery
         self._own: set[psutil.Process] = set()
+        # The remains of an engine that was killed lose their mark and their parent, and wait for one of these.
+        self._adopters = {1, *(parent.pid for parent in psutil.Process().parents())}
 
     def cpu_seconds(self) -> dict[int, float]:
         """By pid, with the children that each has reaped."""
         me, processes = psutil.Process(), list(psutil.process_iter(["cpu_times", "status", "ppid"]))
         pids = {me.pid, *marked(str(self._nursery.directory)), *(child.pid for child in me.children(recursive=True))}
-        # The remains of an engine that was killed lose their mark and their parent, and wait for one of these.
-        adopters = {1, *(parent.pid for parent in me.parents())}
         self._own = {
             process
             for process in processes
             if process.pid in pids
             or process in self._own
-            or (process.info["status"] == psutil.STATUS_ZOMBIE and process.info["ppid"] in adopters)
+            or (process.info["status"] == psutil.STATUS_ZOMBIE and process.info["ppid"] in self._adopters)
         }
         return {
-            process.pid: sum(times[: 2 if process.pid in adopters else 4])
+            process.pid: sum(times[: 2 if process.pid in self._adopters else 4])
             for process in processes
             if process not in self._own and (times := process.info["cpu_times"])
         }

@@ -37,7 +37,7 @@ class Routine:
         sys.path.insert(0, str(self._path.parent))
         sys.argv[:] = [str(self._path)]
         loader = SourceFileLoader(_MODULE, str(self._path))
-        spec = importlib.util.spec_from_loader(_MODULE, loader)
+        spec = importlib.util.spec_from_file_location(_MODULE, self._path, loader=loader)
         assert spec
         module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
         try:
