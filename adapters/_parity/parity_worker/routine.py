@@ -37,7 +37,8 @@ class Routine:
         sys.path.insert(0, str(self._path.parent))
         sys.argv[:] = [str(self._path)]
         loader = SourceFileLoader(_MODULE, str(self._path))
-        spec = importlib.util.spec_from_file_location(_MODULE, self._path, loader=loader)
+        # The stubs ask a loader for `load_module`, which Python no longer has.
+        spec = importlib.util.spec_from_loader(_MODULE, loader)  # type: ignore[arg-type]
         assert spec
         module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
         try:
