@@ -7,14 +7,11 @@ A seeded sample runs once in each way. A verdict is pass or not; a status also t
 
 import argparse
 import random
-import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed import narrowed
-from harness.build.describing import describe
+from benchmarks.speed import harness, narrowed
 from harness.build.planning import prepare
-from harness.build.running import fill_run
 from harness.notices import notice
 from harness.reporting.terminal import table
 from harness.store.manifest import Parameters
@@ -30,11 +27,8 @@ WAYS: dict[str, dict[str, Any]] = {
 def statuses(engine: str, way: dict[str, Any], options: argparse.Namespace) -> dict[str, str]:
     whole = prepare(Workspace(Path.cwd()), Parameters(engines=[engine], seed=options.seed, **way))
     chosen = set(random.Random(options.seed).sample([task.id for task in whole.plan.tasks], options.tasks))
-    prepared = narrowed(whole, [task for task in whole.plan.tasks if task.id in chosen], 1)
-    run = describe(prepared, "stability")
-    with tempfile.TemporaryDirectory() as directory:
-        fill_run(Path(directory), run, prepared.plan, {})
-    return {row.task_id: row.measured for row in run.rows}
+    _, rows = harness(narrowed(whole, [task for task in whole.plan.tasks if task.id in chosen], 1))
+    return {row.task_id: row.measured for row in rows}
 
 
 def compare(engine: str, options: argparse.Namespace) -> list[list[str]]:

@@ -73,10 +73,12 @@ class RawLink:
         try:
             infos = (await connection.send("Target.getTargets"))["targetInfos"]
             return [info["targetId"] for info in infos if info["type"] == "page"]
-        except (OperationError, KeyError, TypeError) as error:
-            if isinstance(error, OperationError) and error.code is None:
+        except OperationError as error:
+            if error.code is None:
                 raise  # no answer at all: the engine may be exiting
-            return []  # an engine that cannot list its pages is judged on that by its own task
+        except KeyError, TypeError:
+            pass
+        return []  # an engine that cannot list its pages is judged on that by its own task
 
     async def perform(self, op: str, args: dict[str, Any]) -> Any:
         if op == "finish":
