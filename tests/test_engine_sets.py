@@ -86,6 +86,8 @@ def test_a_release_is_checked_when_its_checksum_is_known_and_recorded_otherwise(
         (zip_of("../moli"), None, "", "escapes its folder"),
         (b"<html>Sign in</html>", None, "", "not a program"),
     ],
+    # An archive holds the time, and every pytest worker must collect the same ids.
+    ids=lambda value: "content" if isinstance(value, bytes) else None,
 )
 def test_a_bad_download_leaves_the_set_as_it_was(place, serve, body, length, options, words):
     place.stand_in("moli")
